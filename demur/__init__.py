@@ -1,0 +1,1 @@
+"""demur runs a local model for AI agents and makes them stop."""

@@ -1,0 +1,87 @@
+"""Where demur keeps things: all under `DEMUR_HOME`, or else in the XDG folders."""
+
+import os
+import stat
+from pathlib import Path
+from typing import NamedTuple
+
+from demur.errors import ConfigError
+
+_MAX_SOCKET_BYTES = 107  # sun_path, less its NUL
+
+
+class Paths(NamedTuple):
+    config_dir: Path
+    state_dir: Path
+    cache_dir: Path
+    runtime_dir: Path
+
+    @classmethod
+    def from_environment(cls) -> "Paths":
+        if home := os.environ.get("DEMUR_HOME"):
+            return cls.under(Path(home).expanduser().absolute())
+        from platformdirs import PlatformDirs
+
+        dirs = PlatformDirs("demur")
+        # cron and `su` leave the variable out, and must still find the login session's daemon.
+        runtime = Path(os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}")
+        return cls(
+            dirs.user_config_path,
+            dirs.user_state_path,
+            dirs.user_cache_path,
+            runtime / "demur" if runtime.is_dir() else dirs.user_state_path,
+        )
+
+    @classmethod
+    def under(cls, home: Path) -> "Paths":
+        return cls(home, home, home, home)
+
+    @property
+    def config(self) -> Path:
+        return self.config_dir / "config.toml"
+
+    @property
+    def programs(self) -> Path:
+        return self.config_dir / "programs.toml"
+
+    @property
+    def ledger(self) -> Path:
+        return self.state_dir / "demur.db"
+
+    @property
+    def key(self) -> Path:
+        return self.state_dir / "fingerprint.key"
+
+    @property
+    def lock(self) -> Path:
+        return self.state_dir / "demur.lock"
+
+    @property
+    def log(self) -> Path:
+        return self.state_dir / "demur.log"
+
+    @property
+    def models(self) -> Path:
+        return self.cache_dir / "models"
+
+    @property
+    def prompts(self) -> Path:
+        return self.cache_dir / "prompts"
+
+    @property
+    def socket(self) -> Path:
+        path = self.runtime_dir / "demur.sock"
+        if len(bytes(path)) > _MAX_SOCKET_BYTES:
+            raise ConfigError(
+                f"{path} is too long for a Unix socket (at most {_MAX_SOCKET_BYTES} bytes). "
+                "Set DEMUR_HOME to a shorter path."
+            )
+        return path
+
+
+def make_private(folder: Path) -> None:
+    """Create a folder that only this user can enter. One that is shared on purpose is left so."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    found = folder.stat()
+    if found.st_uid == os.getuid() and not found.st_mode & stat.S_ISVTX:
+        folder.chmod(0o700)
