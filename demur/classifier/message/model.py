@@ -1,0 +1,65 @@
+"""Four logistic regressions over one set of features, scored with numpy alone."""
+
+import math
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple, Self, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from demur.chat import Intent, Risk, Size
+
+WEIGHTS = Path(__file__).with_name("weights.npz")
+
+INTENTS: tuple[Intent, ...] = get_args(Intent)
+RISKS: tuple[Risk, ...] = get_args(Risk)
+SIZES: tuple[Size, ...] = get_args(Size)
+
+
+class Probabilities(NamedTuple):
+    """One distribution for each head, in the order of the weights' columns."""
+
+    intent: list[float]
+    risk: list[float]  # given that something is to be done
+    size: list[float]
+    fault: list[float]  # no, yes
+
+
+class Model:
+    def __init__(
+        self, names: list[str], weights: NDArray[np.floating], bias: NDArray[np.floating]
+    ) -> None:
+        self.rows = {name: row for row, name in enumerate(names)}
+        self.weights = weights.astype(np.float32)
+        self.bias = bias.astype(np.float32)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with np.load(path, allow_pickle=False) as arrays:
+            names = arrays["names"].tobytes().decode().split("\n")
+            return cls(names, arrays["weights"], arrays["bias"])
+
+    def predict(self, features: Iterable[str]) -> Probabilities:
+        # Sorted, so that the sum does not depend on a set's order in this process.
+        rows = sorted(map(self.rows.__getitem__, self.rows.keys() & features))
+        logits = (self.weights.take(rows, axis=0).sum(axis=0) + self.bias).tolist()
+        return Probabilities(
+            _softmax(logits[0:3]),
+            _softmax(logits[3:6]),
+            _softmax(logits[6:9]),
+            _softmax(logits[9:11]),
+        )
+
+
+@cache
+def shipped_model() -> Model:
+    return Model.load(WEIGHTS)
+
+
+def _softmax(logits: list[float]) -> list[float]:
+    top = max(logits)
+    odds = [math.exp(logit - top) for logit in logits]
+    total = sum(odds)
+    return [each / total for each in odds]

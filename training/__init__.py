@@ -1,0 +1,1 @@
+"""The message classifier's corpus, and the command that trains on it."""
