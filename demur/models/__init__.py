@@ -1,0 +1,1 @@
+"""The catalogue, downloads, GGUF metadata, and what fits in memory."""
