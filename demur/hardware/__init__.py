@@ -1,0 +1,1 @@
+"""Readings from NVML and psutil, and the energy meter."""
