@@ -1,0 +1,1 @@
+"""The model, in a child process. Only `worker` imports llama.cpp."""

@@ -1,0 +1,98 @@
+"""What the daemon asks of an engine."""
+
+from collections.abc import Callable
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from demur.chat import Finish, Options, ReplyEvent, Request
+from demur.forecast.measures import Device, Span
+
+
+class Description(Struct, frozen=True, tag=True):
+    """What is known of a model before its weights are loaded."""
+
+    device: Device
+    weight_bytes: int
+
+
+class Placement(Struct, frozen=True, tag=True):
+    """Where the weights went."""
+
+    context: int
+    gpu_layers: int
+    layers: int
+
+
+class Prompt(Struct, frozen=True):
+    """A request as the model will read it."""
+
+    tokens: bytes  # native int32
+    # Token positions that a later prompt is likely to share this one up to.
+    anchors: tuple[int, ...]
+    turn_end: int  # where the last user message ends
+    opening: str  # the prompt's last characters, which say what state the reply starts in
+    thinking: bool = False  # whether the model is expected to reason first
+    notice: str | None = None  # something that the person should know about this request
+
+    @property
+    def length(self) -> int:
+        return len(self.tokens) // 4
+
+
+class Prepared(Struct, frozen=True, tag=True):
+    prompt: Prompt
+    cached_tokens: int
+    context: int
+
+
+class Progress(Struct, frozen=True, tag=True):
+    stage: Literal["loading", "reading"]
+    fraction: float
+
+
+class Draft(Struct):
+    """A reply in the making. It is all that is needed to carry on, in any worker."""
+
+    prompt: Prompt
+    options: Options
+    seed: int
+    tokens: list[int] = []
+    finish: Finish | None = None
+    cached_tokens: int | None = None  # of the prompt, when it was first read
+
+
+class Engine(Protocol):
+    """One model. `load`, `calibrate` and `generate` take turns; `prepare` may come at any time.
+
+    Cancelling a call stops the engine's work before the call returns.
+    """
+
+    @property
+    def pid(self) -> int | None: ...
+
+    @property
+    def placement(self) -> Placement | None:
+        """None until the weights are loaded."""
+
+    @property
+    def ended(self) -> bool: ...
+
+    async def start(self) -> Description:
+        """Be ready to prepare, with no weights and no VRAM. Safe to call again."""
+
+    async def prepare(self, request: Request) -> Prepared: ...
+
+    async def cached_tokens(self, draft: Draft) -> int:
+        """How much of the draft's prompt and text would not have to be read again."""
+
+    async def load(self, needed_tokens: int, emit: Callable[[Progress], None]) -> None: ...
+
+    async def calibrate(self, emit: Callable[[Span], None]) -> None: ...
+
+    async def generate(
+        self, draft: Draft, emit: Callable[[ReplyEvent | Progress | Span], None]
+    ) -> None:
+        """Extend the draft until it is finished or the call is cancelled."""
+
+    async def close(self) -> None: ...

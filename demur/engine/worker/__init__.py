@@ -1,0 +1,1 @@
+"""The child process that holds the model: `python -m demur.engine.worker`."""

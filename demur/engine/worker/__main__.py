@@ -1,0 +1,120 @@
+"""The worker's threads. Its standard input is a socket to the daemon, and it lives as long.
+
+One thread listens, so that an interruption is seen at once. One answers what needs only the
+vocabulary, so that a quote does not wait for another request's reply. The main one runs the model.
+"""
+
+import os
+import signal
+import socket
+import threading
+import traceback
+from collections.abc import Callable
+from queue import SimpleQueue
+
+import msgspec
+
+from demur.engine import wire
+from demur.engine.worker.session import Call, Session, tokens_of
+from demur.engine.worker.vocabulary import Vocabulary
+from demur.errors import DemurError
+
+Queue = SimpleQueue[tuple[int, wire.Command] | None]
+
+
+class Worker:
+    def __init__(self, daemon: socket.socket) -> None:
+        self._daemon = daemon
+        self._sending = threading.Lock()
+        self._queries: Queue = SimpleQueue()
+        self._work: Queue = SimpleQueue()
+        self._open_calls: dict[int, bool] = {}  # whether each has been interrupted
+        self._closing = False
+        self._session: Session | None = None
+
+    def run(self) -> None:
+        _spawn(self._listen)
+        _spawn(lambda: self._serve(self._queries))
+        self._serve(self._work)
+        if self._session:
+            self._session.close()
+
+    def _listen(self) -> None:
+        decoder = msgspec.msgpack.Decoder(tuple[int, wire.Command])
+        stream = self._daemon.makefile("rb")
+        try:
+            while lead := stream.read(wire.LENGTH.size):
+                number, command = decoder.decode(stream.read(*wire.LENGTH.unpack(lead)))
+                if not isinstance(command, wire.Interrupt):
+                    self._open_calls[number] = False
+                    quick = isinstance(command, wire.Prepare | wire.Probe)
+                    (self._queries if quick else self._work).put((number, command))
+                elif number in self._open_calls:
+                    self._open_calls[number] = True
+        except ConnectionError:
+            pass
+        finally:
+            self._closing = True
+            self._work.put(None)
+
+    def _serve(self, queue: Queue) -> None:
+        while entry := queue.get():
+            self._answer(*entry)
+
+    def _answer(self, number: int, command: wire.Command) -> None:
+        call = Call(
+            lambda report: self._send(number, report),
+            lambda: self._closing or self._open_calls[number],
+        )
+        try:
+            self._do(command, call)
+            call.report(wire.Done())
+        except DemurError as error:
+            call.report(wire.Failed(type(error).__name__, str(error)))
+        except Exception as error:
+            traceback.print_exc()
+            message = f"The engine failed ({error!r}). This is a fault in demur; see its log."
+            call.report(wire.Failed("EngineError", message))
+        del self._open_calls[number]
+
+    def _do(self, command: wire.Command, call: Call) -> None:
+        if isinstance(command, wire.Open):
+            self._session = Session(command, Vocabulary(command.file.path))
+        session = self._session
+        assert session, "Open comes first"
+        match command:
+            case wire.Open():
+                call.report(session.describe())
+            case wire.Prepare():
+                call.report(session.prepare(command.request))
+            case wire.Probe():
+                call.report(wire.Cached(session.cached_tokens(tokens_of(command.draft))))
+            case wire.Load():
+                session.load(command, call)
+            case wire.Calibrate():
+                session.calibrate(call)
+            case wire.Generate():
+                session.generate(command.draft, call)
+
+    def _send(self, number: int, report: wire.Report) -> None:
+        try:
+            with self._sending:
+                self._daemon.sendall(wire.frame(number, report))
+        except ConnectionError:
+            self._closing = True
+
+
+def _spawn(target: Callable[[], None]) -> None:
+    threading.Thread(target=target, daemon=True).start()
+
+
+def main() -> None:
+    daemon = socket.socket(fileno=0)
+    # At logout every process gets SIGTERM. It ends the worker as the daemon would: in order.
+    signal.signal(signal.SIGTERM, lambda *_: daemon.shutdown(socket.SHUT_RD))
+    Worker(daemon).run()
+    os._exit(0)  # freeing the model piece by piece would only keep the VRAM longer
+
+
+if __name__ == "__main__":
+    main()
