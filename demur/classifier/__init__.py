@@ -1,0 +1,4 @@
+"""What a message asks for (`message`) and what a call would do (`action`).
+
+Nothing is imported here, so that either half loads without the other.
+"""
