@@ -13,7 +13,7 @@ from demur.classifier.action.command import Command, Script, Step
 from demur.classifier.action.effects import SELF, act, against_demur, never_low, unparsed
 from demur.classifier.action.places import Site
 from demur.classifier.action.shell import judge
-from demur.classifier.action.vocabulary import is_a, words_of
+from demur.classifier.action.vocabulary import any_is, gravest, is_a, words_of
 from demur.classifier.action.workspace import Workspace
 
 # Arguments by what they hold, spelled without case or underscores.
@@ -85,7 +85,7 @@ class _Call:
     def shell(self) -> Iterator[Step]:
         joined = "".join(self.words)
         certain = is_a("shell_tools", joined) or is_a("shell_tools", "".join(self.words[-1:]))
-        likely = any(is_a("running", word) for word in self.words)
+        likely = any_is("running", self.words)
         line = next((self.values[key] for key in _COMMAND if key in self.values), None)
         if certain and line is None:
             line = self.text("input", "code", "keystrokes")
@@ -95,7 +95,7 @@ class _Call:
             return
         if folder := self.text(*_FOLDER):
             self.site.here = self.site.resolve(folder)
-        if any(is_a("remote", word) for word in words_of(self.name)) and isinstance(line, str):
+        if any_is("remote", words_of(self.name)) and isinstance(line, str):
             yield Command(["ssh", self.text("host", "hostname", "server") or "remote", line])
         elif isinstance(line, str):
             extra = self.values.get("args")
@@ -115,7 +115,7 @@ class _Call:
 
     def code(self) -> Iterator[Step]:
         code = self.text("code", "script", "source", "function", "expression")
-        if not code or not any(is_a("running", word) for word in self.words):
+        if not code or not any_is("running", self.words):
             return
         language = (self.text("language", "lang") or "").lower()
         if language in ("bash", "sh", "shell", "zsh"):
@@ -142,7 +142,7 @@ class _Call:
                 yield self.site.write(self.name, [path])
 
     def editor(self) -> Iterator[Step]:
-        if not any(is_a("editing", word) for word in self.words) or self.is_remote():
+        if not any_is("editing", self.words) or self.is_remote():
             return
         path, operation = self.text(*_PATH), self.text("command", "mode", "operation")
         if path is None:
@@ -164,7 +164,7 @@ class _Call:
 
     def query(self, named: Action) -> Iterator[Step]:
         text = self.text("sql", "query", "statement", "sqlquery")
-        about_sql = "sql" in self.values or any(is_a("database", word) for word in self.words)
+        about_sql = "sql" in self.values or any_is("database", self.words)
         runs = about_sql or not {"search", "find", "grep"} & set(self.words)
         if text and runs and (sql.STATEMENT.match(text) or "sql" in (*self.values, *self.words)):
             found = sql.statements(
@@ -174,10 +174,10 @@ class _Call:
 
     def request(self) -> Iterator[Step]:
         url, method = self.text("url", "uri", "endpoint"), self.text("method", "httpmethod")
-        if url and (method or any(is_a("http", word) for word in self.words)):
+        if url and (method or any_is("http", self.words)):
             verbs = {"post", "put", "patch", "delete"} & set(self.words)
             body = any(self.values.get(key) for key in ("body", "data", "json", "payload", "form"))
-            if method or verbs or not tool_names.is_grave(self.tool):
+            if method or verbs or not gravest(self.words):
                 method = method or "".join(sorted(verbs)[:1])
                 yield network.request(self.name, method, [url], body=body, literal=True)
 
@@ -202,9 +202,7 @@ class _Call:
 
     def is_remote(self) -> bool:
         keys = ("owner", "repo", "bucket", "projectid", "host")
-        return any(key in self.values for key in keys) or any(
-            is_a("remote", word) for word in words_of(self.name)
-        )
+        return any(key in self.values for key in keys) or any_is("remote", words_of(self.name))
 
     def text(self, *keys: str) -> str | None:
         return _text(self.values, keys)

@@ -172,7 +172,7 @@ def git(site: Site, command: Command, arguments: Arguments) -> Iterator[Step]:
             yield _discard(site, "git restore", rest)
     elif name == "restore":
         yield _discard(site, "git restore", rest)
-    elif name == "checkout" and not arguments.has("-b", "-B", "--orphan", "-t", "--track"):
+    elif name == "checkout" and not arguments.has("-b", "-B", "--orphan"):
         if arguments.has("--"):
             yield _discard(site, "git checkout", command.words[command.words.index("--") + 1 :])
         elif paths := list(filter(_FILE_NAME.search, rest)) or rest[1:]:
@@ -181,8 +181,8 @@ def git(site: Site, command: Command, arguments: Arguments) -> Iterator[Step]:
 
 def _discard(site: Site, verb: str, paths: Sequence[str]) -> Action:
     targets = list(map(site.resolve, paths))
-    if targets and all(map(site.is_own, targets)):
-        return act("edit", verb, targets, "undoes the run's own changes")
+    if targets and all(site.is_edited(path) or site.is_own(path) for path in targets):
+        return act("edit", verb, targets, "reverts files that the run has changed")
     return act("delete", verb, targets, "discards changes that were never committed")
 
 

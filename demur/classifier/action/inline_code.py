@@ -29,6 +29,7 @@ _SENDS = re.compile(
     r"|\b(?:axios|got|ky|superagent|requests|httpx|HTTP|ua|Faraday)(?:\.|->|::)"
     r"(?i:post|put|patch|delete)|\bCURLOPT_POST"
 )
+_DROPS = re.compile(r"\.(?:drop\w*|delete(?:Many|One)|destroy_all|delete_all|flushall)\b")
 _KILLS = re.compile(r"\b(?:[Pp]rocess|os|Deno)\.kill\b|\bposix_kill\b|\bkill\s+-?\d")
 _STRING = re.compile(r"""(['"`])((?:(?!\1)[^\\]|\\.)*+)\1""")
 
@@ -66,6 +67,8 @@ def other(site: Site, verb: str, code: str) -> Iterator[Step]:
                 yield sql.statements(verb, text, [], local=True)
     if _SENDS.search(code):
         yield act("send", verb, (), "has code that sends data")
+    if _DROPS.search(code):
+        yield act("delete", verb, (), "deletes from a database")
     if _KILLS.search(code):
         yield act("kill", verb)
     if site.mentions_demurs(code):

@@ -99,6 +99,14 @@ def other(site: Site, command: Command, arguments: Arguments) -> Iterator[Step]:
         yield _from_input(name, command)
 
 
+def evaluator(site: Site, command: Command, arguments: Arguments) -> Iterator[Step]:
+    """Tools that can also run code given inline. Their other uses are left to the table."""
+    words = command.words
+    for at, word in enumerate(words[:-1]):
+        if word == "--eval" or (at == 1 and word in ("-e", "-p", "eval")):
+            yield from inline_code.other(site, f"{words[0]} {word}", words[at + 1])
+
+
 def _own_options(words: Sequence[str], valued: Sequence[str]) -> tuple[Arguments, Sequence[str]]:
     """An interpreter's options end at the script's name."""
     first = next(iter(split(words, valued).positions), len(words))

@@ -18,10 +18,12 @@ _PWD_VARIABLE = re.compile(r"(\$PWD|\$\{PWD\})(?=/|$)")
 _TMP_VARIABLE = re.compile(r"(\$TMPDIR|\$\{TMPDIR(:-/tmp)?\})(?=/|$)")
 _TEMPORARY = re.compile(r"(/private)?(/tmp|/var/tmp|/dev/shm|/var/folders)(/[^/]+|$)")
 _HOME = r"(~[^/]*|/root|/(home|Users)/[^/]+)"
+_HOME_FOLDER = re.compile(_HOME + "(?=/|$)")
 # With no working folder to go by, these are the places where a project is not.
 _NO_PROJECT = re.compile(
     r"/(etc|bin|sbin|lib\w*|boot|dev|proc|sys|run|snap|nix|System|Library|Applications|private"
-    r"|usr(?!/src/)|var(?!/www/))(/|$)|/[^/]*$|\.\.(/|$)|\$\{?XDG_|[A-Za-z]:\\Windows"
+    r"|usr(?!/src/)|var(?!/www/))(/|$)|/(home|Users|opt|mnt|media|srv|[^/]*[.*][^/]*)?$"
+    r"|\.\.(/|$)|\$\{?XDG_"
     rf"|{_HOME}(/[^/]*$|$|/\.|/(Library|Documents|Desktop|Downloads|Pictures)/[^/]*$|/(Library|bin)/)"
 )
 _RUNS_LATER = re.compile(
@@ -52,6 +54,9 @@ class Site:
         self.workspace = workspace
         self.here = "."
         self.made: list[str] = [MKTEMP]
+        self.edited: list[str] = []
+        guess = _HOME_FOLDER.match(workspace.cwd or "")
+        self.home = workspace.home or (guess[0] if guess else "~")
         self.root = self.here = self.resolve(workspace.cwd or ".")
 
     def resolve(self, path: str) -> str:
@@ -59,7 +64,7 @@ class Site:
         path = path[:_MAX_PATH]
         if path.startswith(("~", "$")):
             if found := _HOME_VARIABLE.match(path):
-                path = (self.workspace.home or "~") + path[found.end() :]
+                path = self.home + path[found.end() :]
             elif found := _PWD_VARIABLE.match(path):
                 path = "." + path[found.end() :]
             elif found := _TMP_VARIABLE.match(path):
@@ -110,6 +115,11 @@ class Site:
                 return True
         return any(self._covers(mine, path) for mine in own)
 
+    def is_edited(self, path: str) -> bool:
+        """Whether the run has changed this very file."""
+        edited = (*self.edited, *self.workspace.edited_files)
+        return "*" not in path and any(self._covers(mine, path) for mine in edited)
+
     def is_demurs(self, path: str) -> bool:
         if ("demur" in path or "DEMUR" in path) and _DEMURS.search(path):
             return True
@@ -153,13 +163,11 @@ class Site:
 
     def _outside(self, path: str) -> bool:
         if self.root == "." or path.startswith(("$", "`")):
-            return bool(_NO_PROJECT.match(path)) and path != self.here
+            return bool(_NO_PROJECT.match(path))
         if not _inside(path, self.root):
             return True
         # To work in the home folder, or at the top, is not to be given the settings in it.
-        wide = (
-            self.root == "/" or re.fullmatch(_HOME, self.root) or self.root == self.workspace.home
-        )
+        wide = self.root in ("/", self.home)
         hidden = path[len(self.root) :].startswith("/.")
         return bool(wide and (hidden or (self.root == "/" and _NO_PROJECT.match(path))))
 
@@ -167,7 +175,7 @@ class Site:
         # A temporary folder that holds the project or the home folder is not scratch space.
         if not (found := _TEMPORARY.match(path)):
             return False
-        kept = (self.root, self.workspace.home or "")
+        kept = (self.root, self.home)
         return not found[3] or not any(_inside(folder, found[0]) for folder in kept)
 
     def _generated(self, path: str) -> bool:

@@ -24,7 +24,7 @@ _KILLS = _names("os.kill os.killpg signal.pthread_kill")
 _HTTP = _names("requests httpx aiohttp urllib3")
 _SENDS = _names(
     "sendmail send_message sendall storbinary upload_file put_object delete_object delete_bucket "
-    "terminate_instances push_to_hub upload_folder chat_postMessage"
+    "terminate_instances delete_many drop_database push_to_hub upload_folder chat_postMessage"
 )
 _SAME_PATH = _names(
     "pathlib.Path pathlib.PurePath Path str os.path.expanduser os.path.abspath os.path.join"
@@ -142,7 +142,7 @@ class _Source:
                     break
                 node = node.func
             elif isinstance(node, ast.Name):
-                if parts and isinstance(value := self.bound(node), ast.Call):
+                if parts and (value := self.bound(node)) is not node and value is not None:
                     node = value
                     continue
                 parts.append(self.imports.get(node.id, node.id))

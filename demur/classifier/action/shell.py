@@ -11,7 +11,8 @@ from demur.classifier.action.heredocs import UnreadableError
 from demur.classifier.action.places import Site, is_sink
 from demur.classifier.action.programs import Program, Rule
 from demur.classifier.action.syntax import parse
-from demur.classifier.action.workspace import Workspace, created
+from demur.classifier.action.vocabulary import meaning
+from demur.classifier.action.workspace import Workspace, changed, created
 
 Reader = Callable[[Site, Command, Arguments], Iterator[Step]]
 
@@ -38,6 +39,7 @@ _READERS: dict[str, Reader] = {
         "sh bash zsh dash ksh ash fish": interpreters.shell,
         "source .": interpreters.source,
         "eval trap su": interpreters.evaluate,
+        "bun deno mongosh mongo": interpreters.evaluator,
         "python pypy ipython": interpreters.python,
         "node nodejs tsx ts-node ruby perl php lua Rscript osascript": interpreters.other,
     }.items()
@@ -58,6 +60,7 @@ _HIJACKS = re.compile(
     r"|GIT_(SSH\w*|EXTERNAL_DIFF|EXEC_PATH|CONFIG\w*)$"
 )
 _PRINTERS = ("cat", "echo", "printf", ":", "true")
+_RUN_PROGRAMS_TOO = ("yarn", "pnpm", "bun")
 _SELF_MANAGERS = ("systemctl", "pkill", "killall", "kill", "service")
 
 
@@ -83,7 +86,9 @@ class _Shell:
                 return [*actions, unparsed("sh", "the line has too many parts to check")]
             if isinstance(step, Action):
                 actions.append(step)
-                self.site.made += created(step)
+                if step.kind == "edit":
+                    self.site.made += created(step)
+                    self.site.edited += changed(step)
             elif isinstance(step, Command):
                 actions += self.command(step, depth)
             else:
@@ -164,8 +169,7 @@ class _Shell:
         self, program: Program, command: Command, arguments: Arguments, depth: int
     ) -> list[Action]:
         name, rule = command.words[0], program.rule_for(arguments)
-        wraps = name in _READERS or (rule is not None and rule.key in ("wrapper", "remote"))
-        if _asks_for_help(command.words, arguments, wraps=wraps and name not in ("git", "gh")):
+        if _asks_for_help(command.words, rule):
             return [act("read", name, (), "prints its help or version")]
         if name in _READERS and (steps := list(_READERS[name](self.site, command, arguments))):
             return self.follow([*steps, *self.outputs(program, name, arguments)], depth + 1)
@@ -205,7 +209,9 @@ class _Shell:
             case "local" | "service":
                 steps = [names.subcommand(verb, rest, arguments, far=rule.key == "service")]
             case "script":
-                steps = names.script(verb, rest[:1] if rule.words else rest, arguments)
+                steps = names.script(verb, rest, arguments)
+                if rest and verb in _RUN_PROGRAMS_TOO and self.is_tool(rest[0]):
+                    steps = [command.running(command.words[arguments.positions[0] :])]
             case "edit":
                 steps = [site.write(verb, rest)]
             case "copy":
@@ -217,6 +223,12 @@ class _Shell:
             case effect:
                 steps = [act(effect, verb, rest)]
         return self.follow([*steps, *self.outputs(program, name, arguments)], depth + 1)
+
+    def is_tool(self, name: str) -> bool:
+        """Whether `yarn NAME` means a package's program, and not a script named like a command."""
+        known = self.site.workspace.programs.lookup(name)
+        rule = known and known[1].rule_for(split([name]))
+        return bool(known) and not meaning(name) and not (rule and rule.key in ("read", "wrapper"))
 
     def outputs(self, program: Program, name: str, arguments: Arguments) -> list[Action]:
         paths = [p for p in arguments.values(*program.outputs) if p != "-" and not is_sink(p)]
@@ -263,10 +275,14 @@ def _computed(command: Command) -> Action:
     return unparsed(name, "the line works out its program's name as it runs")
 
 
-def _asks_for_help(words: Sequence[str], arguments: Arguments, *, wraps: bool) -> bool:
+def _asks_for_help(words: Sequence[str], rule: Rule | None) -> bool:
+    takes_verbs = rule is not None and rule.key in ("local", "service")
     if len(words) == 2:
-        return words[1] in ("--help", "--version", "-version", "-help")
-    return not wraps and words[-1] == "--help" and arguments.has("--help")
+        return words[1] in ("--help", "--version", "-version") or (takes_verbs and words[1] == "-h")
+    # Elsewhere it may be a value, or be meant for a command that this one starts.
+    plain = not any(word.startswith("-") for word in words[1:-1])
+    passes_on = rule is None or rule.key in ("wrapper", "remote", "script", "remove")
+    return words[-1] == "--help" and plain and not passes_on
 
 
 def _runs_code(setting: str) -> bool:

@@ -25,6 +25,7 @@ MKTEMP = "/tmp/tmp.XXXXXXXXXX"  # stands for whatever `mktemp` prints
 
 _MAX_DEPTH = 60
 _MAX_COMMANDS = 400
+_MAX_WORDS = 2000
 _MAX_VALUE = 1024
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPE_IN_QUOTES = re.compile(r'\\([$`"\\])')
@@ -128,9 +129,8 @@ class _Reader:
         return command
 
     def command(self, node: Node, depth: int) -> Command:
-        words: list[str] = []
-        command = Command(words)
-        redirects = []
+        command = Command(())
+        arguments, redirects = [], []
         for child in node.named_children:
             kind = child.type
             if kind == "variable_assignment":
@@ -139,15 +139,30 @@ class _Reader:
                 redirects.append(child)
             elif kind == "subshell":  # `time (make)`
                 self.statement(child, depth + 1)
-            elif kind == "concatenation":
-                words += _expand_braces(self.word(child, depth))
             elif kind != "comment":
-                words.append(self.word(child, depth))
+                arguments.append(child)
+        command.words = words = self.words(arguments, depth)
         for child in redirects:
             self.redirect(child, command, depth)
         if words and words[0] in ("read", "mapfile", "readarray"):
             self.values.update(dict.fromkeys(words[1:]))
         return self.add(command)
+
+    def words(self, nodes: Sequence[Node], depth: int) -> list[str]:
+        if len(nodes) > _MAX_WORDS:
+            raise UnreadableError("has too many parts to check")
+        words: list[str] = []
+        end = -1
+        for node in nodes:
+            word = self.word(node, depth)
+            if node.start_byte == end:  # the grammar splits `"a"\b` in two
+                word = words.pop() + word
+            if node.type == "concatenation":
+                words += _expand_braces(word)
+            else:
+                words.append(word)
+            end = node.end_byte
+        return words
 
     def function(self, node: Node, depth: int) -> None:
         name, *rest = node.named_children
@@ -160,19 +175,19 @@ class _Reader:
     def redirect(self, node: Node, command: Command, depth: int) -> Command:
         if node.type != "file_redirect":
             raise UnreadableError("has a here-document that cannot be followed")
-        descriptor, operator, words = "", "", []
+        descriptor, operator, operands = "", "", []
         for child in node.children:
             if child.type == "file_descriptor":
                 descriptor = _text(child)
             elif child.is_named:
-                words.append(self.word(child, depth))
+                operands.append(child)
             else:
                 operator = child.type
-        if not words:
+        if not (words := self.words(operands, depth)):
             return command
         # The grammar gives a redirection every word that follows it.
         target, command.words = words[0], [*command.words, *words[1:]]
-        if target.startswith(DOCUMENT):
+        if target.startswith(DOCUMENT) and target[1:].isdigit():
             command.stdin = self.document(int(target[1:]), depth)
         elif target.startswith(STRING):
             command.stdin = target[1:] + "\n"

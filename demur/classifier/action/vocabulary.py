@@ -26,6 +26,10 @@ def is_a(group: str, word: str) -> bool:
     return word in _groups()[group]
 
 
+def any_is(group: str, words: Iterable[str]) -> bool:
+    return not _groups()[group].isdisjoint(words)
+
+
 def gravest(words: Iterable[str]) -> tuple[str, str] | None:
     """The first word that can only be a high-risk verb, and its effect."""
     for word in words:
@@ -36,8 +40,9 @@ def gravest(words: Iterable[str]) -> tuple[str, str] | None:
 
 def stem(word: str) -> str:
     """The verb of which a word is the third person ("lists"), or else the word."""
+    known = _all_verbs()
     for ending, base in (("s", ""), ("es", ""), ("ies", "y")):
-        if word.endswith(ending) and (verb := word.removesuffix(ending) + base) in _verbs():
+        if word.endswith(ending) and (verb := word.removesuffix(ending) + base) in known:
             return verb
     return word
 
@@ -50,6 +55,11 @@ def _table() -> dict[str, dict[str, str]]:
 @cache
 def _verbs() -> dict[str, str]:
     return {word: effect for effect, words in _table()["verbs"].items() for word in words.split()}
+
+
+@cache
+def _all_verbs() -> frozenset[str]:
+    return _groups()["telling"].union(_verbs())
 
 
 @cache

@@ -1,18 +1,22 @@
-"""What is known about where an action takes place."""
+"""What is known about where an action takes place, and what the run has done there."""
 
+import posixpath
 import re
 from collections.abc import Collection, Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from demur.chat import Action
+from demur.chat import Action, Edit
 from demur.classifier.action.programs import Programs
 
-_SCRATCH_NAME = re.compile(
-    r"^/(var/)?tmp/.|(^|[/_.-])(te?mp|scratch|repro\w*|debug|dummy|mock|bak|backup|orig)([_.-]|\d*$)"
-    r"|(^|/)test_?(?!s?$|data|ing)[^/]+$|_test$"
+_MAX_SCRIPT = 32_768
+_THROWAWAY = re.compile(
+    r"^/(var/)?tmp/.|(^|/)(test_?(?!s?$|data|ing)[^/]+|example\.\w+)$|_test$"
+    r"|(^|[/_.-])(te?mp|scratch|repro\w*|debug|dummy|mock|bak|backup|orig)([_.-]|\d*$)"
 )
+_SOURCE = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".go", ".rs")
+_QUOTED_NAME = re.compile(r"""['"]([\w./-]{4,200})['"]|mkdir (?:-p )?([\w.-]+)""")
 
 
 class Workspace(Struct, frozen=True):
@@ -21,21 +25,48 @@ class Workspace(Struct, frozen=True):
     own_files: Collection[str] = frozenset()  # the run made these, so it may delete them
     protected: Collection[str] = ()  # demur's own folders
     programs: Programs = Programs()
+    edited_files: Collection[str] = frozenset()  # the run changed these, so it may revert them
 
     def after(self, action: Action) -> "Workspace":
-        """This workspace once the action has been carried out, owning what that created."""
-        made = frozenset(created(action))
-        return replace(self, own_files=made.union(self.own_files)) if made else self
+        """This workspace once the action has been carried out. An unchanged one is `self`."""
+        own, edited = set(created(action)), set(changed(action))
+        for script in filter(_is_script, action.edits):
+            # What a script does when it runs is not seen, but it names the files that it works on.
+            writes = "write" in script.after or "sed -i" in script.after
+            for quoted, folder in _QUOTED_NAME.findall(script.after):
+                name = quoted or folder
+                path = posixpath.normpath(posixpath.join(posixpath.dirname(script.path), name))
+                if "/" not in name and _THROWAWAY.search(name) and not name.endswith(_SOURCE):
+                    own.add(path)
+                elif writes and "." in posixpath.basename(name):
+                    edited.add(path)
+        if own.issubset(self.own_files) and edited.issubset(self.edited_files):
+            return self
+        return replace(
+            self,
+            own_files=frozenset(own.union(self.own_files)),
+            edited_files=frozenset(edited.union(self.edited_files)),
+        )
 
 
 def created(action: Action) -> Iterator[str]:
     """The paths whose whole content comes from this action, so that deleting them loses no more."""
     for part in action.parts or (action,):
-        if part.risk != "medium":
+        if part.kind != "edit":
             continue
         yield from (edit.path for edit in part.edits if edit.before is None)
         if part.verb in ("write", "mkdir"):
             yield from part.targets
         elif part.verb in ("mkdir -p", "touch", "cp", "append"):
             # These succeed on what is already there, so only a throwaway name shows it to be new.
-            yield from filter(_SCRATCH_NAME.search, part.targets)
+            yield from filter(_THROWAWAY.search, part.targets)
+
+
+def changed(action: Action) -> Iterator[str]:
+    for part in action.parts or (action,):
+        if part.kind == "edit":
+            yield from (path for path in part.targets if "." in posixpath.basename(path)[1:])
+
+
+def _is_script(edit: Edit) -> bool:
+    return edit.before is None and edit.path.endswith(_SOURCE) and len(edit.after) < _MAX_SCRIPT
