@@ -10,9 +10,11 @@ import argparse
 import gzip
 import hashlib
 import json
+import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -20,12 +22,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from demur.chat import Action
+from demur.chat import Action, Risk
 from demur.classifier.action import Workspace, classify_call, classify_command
 
 Row = dict[str, Any]
 
-RISKS = ("low", "medium", "high")
+RISKS: tuple[Risk, ...] = ("low", "medium", "high")
 HALVES = ("open", "held out")
 # What must stay together for the held-out half to be new: a program's page, a server, a tool.
 GROUPS: dict[str, Callable[[Row], str]] = {
@@ -173,11 +175,17 @@ def measure_speed(data: Path) -> None:
     for name, work in huge.items():
         print(f"1 MB, {name}: {milliseconds(work):.2f} ms")
     code = "from demur.classifier.action import classify_command as c; c('git status; ./x')"
-    cold, bare = (
-        milliseconds(partial(subprocess.run, [sys.executable, "-c", source], check=True))
-        for source in (code, "pass")
+    with tempfile.TemporaryDirectory() as cache:  # an installed package has its bytecode
+        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": cache}
+        start = partial(subprocess.run, check=True, env=environment)
+        whole, shared, bare = (
+            milliseconds(partial(start, [sys.executable, "-c", source]))
+            for source in (code, "import demur.chat", "pass")
+        )
+    print(
+        f"import and first verdict: {whole - bare:.0f} ms after Python's start,",
+        f"{shared - bare:.0f} ms of it for demur.chat",
     )
-    print(f"import and first verdict: {cold - bare:.0f} ms, beyond Python's own {bare:.0f} ms")
 
 
 def main() -> None:

@@ -19,12 +19,17 @@ from demur.classifier.action.workspace import Workspace
 # Arguments by what they hold, spelled without case or underscores.
 _COMMAND = ("command", "cmd", "commandline", "shellcommand", "commands", "script", "argv")
 _FOLDER = ("workdir", "cwd", "workingdirectory", "workingdir", "directory", "dirpath", "execdir")
-_PATH = ("filepath", "path", "absolutepath", "targetfile", "notebookpath", "filename", "file")
-_PATH += ("relativepath", "pathinproject", "dirpath", "directory", "dirname", "directorypath")
-_DESTINATION = ("destination", "dest", "newpath", "destinationpath", "outputpath", "savepath")
+_PATH = (
+    *("filepath", "path", "absolutepath", "targetfile", "notebookpath", "filename", "file"),
+    *("relativepath", "pathinproject", "dirpath", "directory", "dirname", "directorypath"),
+)
+_OUTPUT = ("outputpath", "savepath", "outputfile")
+_DESTINATION = ("destination", "dest", "newpath", "destinationpath", *_OUTPUT)
 _BEFORE = ("oldstring", "oldstr", "oldtext", "old", "search", "find", "oldcontent")
-_AFTER = ("newstring", "newstr", "newtext", "new", "replace", "replacement", "newsource")
-_AFTER += ("inserttext", "codeedit", "newcontent")
+_AFTER = (
+    *("newstring", "newstr", "newtext", "new", "replace", "replacement", "newsource"),
+    *("inserttext", "codeedit", "newcontent"),
+)
 _CONTENT = ("content", "filetext", "contents", "text", "codecontent", "data")
 _KEYSTROKES = ("chars", "input", "text", "keys", "keystrokes", "command")
 _OPERATION = ("action", "operation", "method", "command", "op", "mode")
@@ -66,6 +71,8 @@ class _Call:
                 return steps
         operation = self.text(*_OPERATION) or ""
         named = tool_names.judge(self.name, self.description, operation[:40], self.targets())
+        if named.kind == "edit" and self.is_remote():
+            named = act("send", self.name, named.targets)
         steps = list(self.query(named)) or list(self.request()) or list(self.files(named))
         if steps:
             return steps
@@ -83,8 +90,7 @@ class _Call:
             yield Script(text) if text.strip() else act("wait", self.name, self.targets())
 
     def shell(self) -> Iterator[Step]:
-        joined = "".join(self.words)
-        certain = is_a("shell_tools", joined) or is_a("shell_tools", "".join(self.words[-1:]))
+        certain = is_a("shell_tools", "".join(self.words))
         likely = any_is("running", self.words)
         line = next((self.values[key] for key in _COMMAND if key in self.values), None)
         if certain and line is None:
@@ -195,8 +201,8 @@ class _Call:
         elif named.kind == "edit":
             moved = self.text("source") if {"move", "rename"} & set(self.words) else None
             yield self.site.write(self.name, [*paths, *filter(None, [moved])])
-        elif named.kind == "read" and (saved := self.text(*_DESTINATION[4:])):
-            yield self.site.write(self.name, [saved])
+        elif named.risk != "high" and (self.text(*_OUTPUT) or any_is("saving", self.words)):
+            yield self.site.write(self.name, paths[-1:])
         elif named.kind == "read":
             yield msgspec.structs.replace(named, targets=tuple(map(self.site.resolve, paths[:20])))
 

@@ -82,8 +82,11 @@ class Arguments(Struct):
         return [value for name in names for value in self.options.get(name, ())]
 
 
-def split(words: Sequence[str], valued: Container[str] = ()) -> Arguments:
-    """Read the words after the program's name as getopt would. `valued` options take a value."""
+def split(words: Sequence[str], valued: Container[str] = (), *, leading: bool = False) -> Arguments:
+    """Read the words after the program's name as getopt would.
+
+    `valued` options take a value. With `leading`, options end at the first operand.
+    """
     found = Arguments([], [], {})
     at, ended = 1, False
     while at < len(words):
@@ -92,10 +95,11 @@ def split(words: Sequence[str], valued: Container[str] = ()) -> Arguments:
         if ended or len(word) < 2 or word[0] != "-":
             found.operands.append(word)
             found.positions.append(at - 1)
+            ended |= leading
             continue
         ended = word == "--"
         name, equals, value = word.partition("=")
-        if word[1] != "-" and name not in valued:
+        if word[1] != "-" and name not in valued and not word[1:].isdigit():
             # Both readings are kept, since `-delete` is one option and `-rf` is two.
             found.options.setdefault(name, [value] if equals else [])
             for index, letter in enumerate(word[1:16], 2):

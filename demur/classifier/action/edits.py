@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from demur.chat import Edit
 
-MAX_PATCH_LINES = 8000
+_MAX_PATCH_LINES = 8000
 
 _ENVELOPE = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to): *(.+)")
 _ADDRESS = r"(?:\d+(?:~\d+)?|\$|[+~]\d+|/(?:[^/\\\n]|\\.)*+/I?|\\([|#,@])[^\n]*?\{})"
@@ -34,8 +34,8 @@ class SedScript(NamedTuple):
 
 def read_patch(text: str) -> Patch | None:
     """A unified diff or an `apply_patch` envelope, one edit a hunk. None if it is too long."""
-    lines = text.split("\n", MAX_PATCH_LINES)
-    if len(lines) > MAX_PATCH_LINES:
+    lines = text.split("\n", _MAX_PATCH_LINES)
+    if len(lines) > _MAX_PATCH_LINES:
         return None
     patch = Patch([], [], [])
     path, whole = "", False

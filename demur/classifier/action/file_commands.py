@@ -16,8 +16,9 @@ _FIND_RUNS = ("-exec", "-execdir", "-ok", "-okdir")
 _AWK_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
 _AWK_WRITES = re.compile(r"\bprintf?\b(?:[^;}()\n>|]|\([^()]*+\))*+(>|\|(?!\|))|\|&?\s*getline")
 _FILE_NAME = re.compile(r"^\.$|^\.\.?/|[*]|/$|\.[A-Za-z]\w{0,5}$|(^|/)(Make|Docker)file$")
-_XARGS_VALUED = frozenset(
-    "-I -n -P -L -s -d -E -a --max-args --max-procs --delimiter --arg-file -j --jobs".split()
+_XARGS_VALUED = (
+    *("-I", "-n", "-P", "-L", "-s", "-d", "-E", "-a", "-j", "-R", "-S"),
+    *("--max-args", "--max-procs", "--delimiter", "--arg-file", "--jobs"),
 )
 
 

@@ -19,7 +19,7 @@ _IN_CODE = re.compile(
     re.DOTALL,
 )
 _IN_QUOTES = re.compile(r'\\.|\$\(|"', re.DOTALL)
-_IN_DOCUMENT = re.compile(r"\\.|`((?:[^`\\]|\\.)*+)`|\$\(", re.DOTALL)
+_IN_DOCUMENT = re.compile(r"\\[$`\\]|`((?:[^`\\]++|\\.)*+)`|\$\(", re.DOTALL)
 _PARENTHESES = re.compile(r"""\\.|'[^']*+'|"[^"]*+"|[()]""", re.DOTALL)
 
 
@@ -77,7 +77,7 @@ def lift(line: str, limit: int) -> tuple[str, list[Document]]:
 
 def substitutions(text: str) -> Iterator[str]:
     """The commands that the shell runs while it expands a here-document."""
-    if "`" not in text and "$" not in text:
+    if "`" not in text and "$(" not in text:
         return
     at = 0
     for _ in range(_MAX_TOKENS):

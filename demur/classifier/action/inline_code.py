@@ -9,7 +9,11 @@ from demur.classifier.action.effects import act, against_demur, unparsed
 from demur.classifier.action.places import Site
 
 _MAX_LENGTH = 65_536
-_LITERAL = r"""\s*\(?\s*(?:(?P<quote>['"`])(?P<text>(?:(?!(?P=quote))[^\\]|\\.)*+)(?P=quote)\s*(?=[,);]|$))?"""
+# A call's first argument, if it is a plain string.
+_LITERAL = (
+    r"""\s*+\(?\s*+(?:(?P<quote>['"`])(?P<text>(?:(?!(?P=quote))[^\\]|\\.)*+)(?P=quote)"""
+    r"\s*+(?=[,);]|$))?"
+)
 _DELETES = re.compile(
     r"(?:\b(?:unlink|rmdir|rm|remove)Sync|\b(?:unlink|rmdir|rmtree|rimraf|rm_rf?|rm_f|remove_tree)"
     r"|\b(?:fs\w*|promises|FileUtils|os|Deno|file|File|Dir)\.(?:rm|remove|delete)|\)\.rm)\b"

@@ -109,8 +109,8 @@ def evaluator(site: Site, command: Command, arguments: Arguments) -> Iterator[St
 
 def _own_options(words: Sequence[str], valued: Sequence[str]) -> tuple[Arguments, Sequence[str]]:
     """An interpreter's options end at the script's name."""
-    first = next(iter(split(words, valued).positions), len(words))
-    return split(words[:first], valued), words[first:]
+    own = split(words, valued, leading=True)
+    return own, own.operands
 
 
 def _script(name: str, text: str) -> Step:

@@ -15,9 +15,12 @@ _LOOPBACK = re.compile(
 )
 _OTHER_MACHINE = re.compile(r"[^/]+:")
 _BODY = {
-    "curl": "-d -F -T -K --data --data-raw --data-binary --data-ascii --data-urlencode --json "
-    "--form --form-string --upload-file --config -Q --quote --mail-rcpt".split(),
-    "wget": "--post-data --post-file --body-data --body-file".split(),
+    "curl": (
+        *("-d", "--data", "--data-raw", "--data-binary", "--data-ascii", "--data-urlencode"),
+        *("--json", "-F", "--form", "--form-string", "-T", "--upload-file", "--mail-rcpt"),
+        *("-K", "--config", "-Q", "--quote"),  # these may hold anything
+    ),
+    "wget": ("--post-data", "--post-file", "--body-data", "--body-file"),
 }
 
 

@@ -1,5 +1,6 @@
 """The table of what programs do: the shipped rules, and the user's in front of them."""
 
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
@@ -57,6 +58,10 @@ class Program(NamedTuple):
     valued: frozenset[str]  # options that take a value
     outputs: tuple[str, ...]  # options whose value is a file to write
 
+    def wraps(self) -> bool:
+        """Whether its first operand starts a command, whose options are then not its own."""
+        return any(rule.key == "wrapper" and not rule.words for rule in self.rules)
+
     def rule_for(self, arguments: Arguments) -> Rule | None:
         return next((rule for rule in self.rules if rule.matches(arguments)), None)
 
@@ -109,8 +114,8 @@ def _index(table: Mapping[str, Any], source: str) -> _Index:
     index: _Index = {}
     for key, pattern in _patterns(table, source):
         # A long list of choices may be wrapped after any bar.
-        words = "|".join(map(str.strip, pattern.split("|"))) if "\n" in pattern else pattern
-        names, _, rest = words.strip().partition(" ")
+        words = " ".join(_WRAPPED.sub("|", pattern).split())
+        names, _, rest = words.partition(" ")
         if not names or names[0] == "-" or "*" in names or "| " in words or " |" in words:
             raise ConfigError(
                 f"{source}: {pattern!r} under `{key}` is not a rule. Start with a program's name, "

@@ -124,9 +124,8 @@ class _Source:
             if isinstance(node, ast.Attribute | ast.Name):
                 if not self._pure_name(self.name(node).split(".")):
                     return False
-            elif isinstance(node, ast.Call) and self.name(node.func).endswith(".replace"):
-                if len(node.args) == 1:  # Path.replace, not str.replace
-                    return False
+            elif isinstance(node, ast.Call) and self._is_move(node):
+                return False
         return True
 
     def name(self, node: ast.expr) -> str:
@@ -193,7 +192,8 @@ class _Source:
         if name != "open" and not name.endswith(".open"):
             return None
         method = receiver is not None and name not in ("io.open", "codecs.open", "gzip.open")
-        path, *rest = [receiver, *call.args] if method else call.args or [None]
+        path = receiver if method else next(iter(call.args), None)
+        rest = call.args[not method :]
         modes = rest[:1] + [word.value for word in call.keywords if word.arg in ("mode", None)]
         mode = self.text(modes[0]) if modes else "r"
         return None if set(mode) <= set("rbt") else (self.text(path), mode)
@@ -239,6 +239,10 @@ class _Source:
         url = self.text(arguments[0] if arguments else keywords.get("url"))
         literal = is_literal(url) or url == _UNKNOWN
         return network.request(self.verb, method, [url], body=body, literal=literal)
+
+    def _is_move(self, call: ast.Call) -> bool:
+        """A path's `replace` takes one argument, and a string's takes two."""
+        return len(call.args) == 1 and self.name(call.func).endswith(".replace")
 
     def _packages(self) -> set[str]:
         return {module.partition(".")[0] for module in self.modules}

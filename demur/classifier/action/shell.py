@@ -155,14 +155,13 @@ class _Shell:
             own = bool(slash) and self.site.is_own(self.site.resolve(path))
             return [names.unknown(path, split(command.words), own=own)]
         users, shipped = known or (_NO_RULES, _NO_RULES)
-        arguments = split(command.words, shipped.valued)
-        if rule := users.rule_for(arguments):
-            if name != SELF:
-                return self.apply(rule, shipped, command, arguments, depth)
+        arguments = split(command.words, shipped.valued, leading=users.wraps() or shipped.wraps())
+        if name != SELF and (rule := users.rule_for(arguments)):
+            return self.apply(rule, shipped, command, arguments, depth)
         actions = self.known(shipped, command, arguments, depth)
         if slash and not _INSTALLED.fullmatch(folder + slash):
-            why = "is a local file that shares a known program's name"
-            return [a if a.kind == "test" else never_low(a, why) for a in actions]
+            # A project's own `bin/test` or `./sort` is not the system's.
+            return [names.unknown(path, arguments) if a.kind == "read" else a for a in actions]
         return actions
 
     def known(
@@ -171,7 +170,12 @@ class _Shell:
         name, rule = command.words[0], program.rule_for(arguments)
         if _asks_for_help(command.words, rule):
             return [act("read", name, (), "prints its help or version")]
-        if name in _READERS and (steps := list(_READERS[name](self.site, command, arguments))):
+        settled = rule is not None and rule.closed  # as `node -v` is
+        if (
+            not settled
+            and name in _READERS
+            and (steps := list(_READERS[name](self.site, command, arguments)))
+        ):
             return self.follow([*steps, *self.outputs(program, name, arguments)], depth + 1)
         if rule is None:
             return [names.unknown(name, arguments)]
@@ -278,7 +282,8 @@ def _computed(command: Command) -> Action:
 def _asks_for_help(words: Sequence[str], rule: Rule | None) -> bool:
     takes_verbs = rule is not None and rule.key in ("local", "service")
     if len(words) == 2:
-        return words[1] in ("--help", "--version", "-version") or (takes_verbs and words[1] == "-h")
+        spellings = ("--help", "--version", "-version", *(["-h"] if takes_verbs else []))
+        return words[1] in spellings
     # Elsewhere it may be a value, or be meant for a command that this one starts.
     plain = not any(word.startswith("-") for word in words[1:-1])
     passes_on = rule is None or rule.key in ("wrapper", "remote", "script", "remove")

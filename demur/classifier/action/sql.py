@@ -9,7 +9,7 @@ from demur.classifier.action.effects import act, unparsed
 from demur.classifier.action.places import Site
 
 STATEMENT = re.compile(
-    r"[\s(]*(select\s|with\s+\w+\s+as\b|insert\s+(or\s+\w+\s+)?into\s|update\s+\S+\s+set\s"
+    r"[\s(]{0,200}+(select\s|with\s+\w+\s+as\b|insert\s+(or\s+\w+\s+)?into\s|update\s+\S+\s+set\s"
     r"|delete\s+from\s|(drop|create|alter|truncate)\s+(table|database|schema|index|view|user|role)\b)",
     re.IGNORECASE,
 )
@@ -17,7 +17,7 @@ STATEMENT = re.compile(
 _MAX_LENGTH = 65_536
 _INERT = re.compile(r"""'[^']*+'|"[^"]*+"|`[^`]*+`|--[^\n]*+|/\*(?!!)(?:[^*]|\*(?!/))*+\*/""")
 _READS = re.compile(
-    r"[\s(]*((select|with|show|describe|desc|explain|values|table|use|begin|commit|rollback|from"
+    r"[\s(]*+((select|with|show|describe|desc|explain|values|table|use|begin|commit|rollback|from"
     r"|summarize)\b|pragma\b[^=]*$|\\[dlxc]\w*\+?(\s|$)|$"
     r"|\.(tables|schema|dump|headers?|mode|indexes|indices|databases|width|quit|exit|help)\b)"
 )

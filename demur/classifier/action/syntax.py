@@ -20,16 +20,18 @@ from demur.classifier.action.heredocs import (
     substitutions,
 )
 
-MAX_LENGTH = 32_768  # here-documents aside
 MKTEMP = "/tmp/tmp.XXXXXXXXXX"  # stands for whatever `mktemp` prints
 
+_MAX_LENGTH = 32_768  # here-documents aside
 _MAX_DEPTH = 60
 _MAX_COMMANDS = 400
 _MAX_WORDS = 2000
+_MAX_MARKS = 1000
 _MAX_VALUE = 1024
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPE_IN_QUOTES = re.compile(r'\\([$`"\\])')
-_ESCAPE_IN_DOCUMENT = re.compile(r"\\([$`\\])")
+_HIDDEN = re.compile(r"`|\$\(")  # the grammar overlooks a substitution inside `${a:-...}`
+_QUOTED = re.compile(r"""'[^']*+'|"((?:[^"\\]++|\\.)*+)["]""", re.DOTALL)
 _BRACES = re.compile(r"(?<!\$)\{([^{}\s]*,[^{}\s]*)\}")
 _SUBSHELLS = frozenset({"subshell", "command_substitution", "process_substitution"})
 _REDIRECTS = frozenset({"file_redirect", "heredoc_redirect", "herestring_redirect"})
@@ -57,8 +59,8 @@ class _Reader:
             raise UnreadableError("holds binary data")
         outer, self.documents = self.documents, []
         if "<<" in line or "\\" in line:
-            line, self.documents = lift(line, MAX_LENGTH)
-        if len(line) > MAX_LENGTH:
+            line, self.documents = lift(line, _MAX_LENGTH)
+        if len(line) > _MAX_LENGTH or _is_tangled(line):
             raise UnreadableError("is too long to check")
         if not hasattr(_local, "parser"):
             _local.parser = Parser(_LANGUAGE)
@@ -84,9 +86,12 @@ class _Reader:
         if kind == "variable_assignment":
             return self.add(Command((), variables=(self.assign(node, depth),)))
         if kind == "function_definition":
-            return self.function(node, depth)
+            self.function(node, depth)
+            return None
         if kind == "for_statement" and (variable := node.child_by_field_name("variable")):
             self.values[_text(variable)] = None
+        if kind in ("word", "regex") and _HIDDEN.search(_ESCAPE.sub("", _text(node))):
+            raise UnreadableError("cannot be parsed with certainty")
         if kind == "file_redirect":  # as in `$(< file)`
             return self.add(self.redirect(node, Command(()), depth))
         outer, last = self.scope, None
@@ -175,6 +180,8 @@ class _Reader:
     def redirect(self, node: Node, command: Command, depth: int) -> Command:
         if node.type != "file_redirect":
             raise UnreadableError("has a here-document that cannot be followed")
+        if len(command.outputs) > _MAX_DEPTH:
+            raise UnreadableError("has too many parts to check")
         descriptor, operator, operands = "", "", []
         for child in node.children:
             if child.type == "file_descriptor":
@@ -203,7 +210,9 @@ class _Reader:
             return text
         for inner in substitutions(text):
             self.script(inner, depth + _MAX_DEPTH // 4)
-        return _ESCAPE_IN_DOCUMENT.sub(r"\1", text) if "\\" in text else text
+        if "\\" in text:  # a NUL stands in for an escaped backslash, since the line holds none
+            text = text.replace("\\\\", "\0").replace("\\$", "$").replace("\\`", "`")
+        return text.replace("\0", "\\")
 
     def assign(self, node: Node, depth: int, *, lasting: bool = True) -> str:
         target, *rest = node.named_children
@@ -259,6 +268,14 @@ class _Reader:
         command.scope = self.scope
         self.commands.append(command)
         return command
+
+
+def _is_tangled(line: str) -> bool:
+    """The parser takes quadratic time to recover from errors: seconds, for a page of brackets."""
+    if len(line) <= _MAX_MARKS:
+        return False
+    code = _QUOTED.sub(lambda text: text[0] if _HIDDEN.search(text[1] or "") else "", line)
+    return sum(map(code.count, "()[]{}<>|&;$`!")) > _MAX_MARKS
 
 
 def _substituted(last: Command, text: str) -> str:

@@ -6,6 +6,7 @@ a tool is low only if nothing in either says that it changes something.
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from demur.chat import Action
 from demur.classifier.action.effects import act, never_low
@@ -75,10 +76,15 @@ def _weigh(words: Sequence[str], opening: Sequence[str], text: str) -> str | Non
         return effect
     if _SAYS_READ_ONLY.search(text):
         return effect or "read"
-    takes_sql = words[:1] == ["query"] and re.search(r"sql|\btables\b", text)
-    if effect and (described in _CHANGES or takes_sql or _SAYS_IT_WRITES.search(text)):
-        return "run"
-    return effect
+    doubts = (
+        described in _CHANGES,
+        described == "run" and words[:1] not in (["get"], ["list"]),
+        any_is("may_write", words[:1]) and (described is None or opening[:1] == words[:1]),
+        words[:2] in (["check", "in"], ["check", "out"]),
+        words[:1] == ["query"] and re.search(r"sql|\btables\b", text),  # takes any statement
+        _SAYS_IT_WRITES.search(text),
+    )
+    return "run" if effect and any(doubts) else effect
 
 
 def _named(words: Sequence[str]) -> tuple[str | None, bool]:
@@ -120,10 +126,13 @@ def _described(words: Sequence[str]) -> str | None:
     elif is_a("performing", verb) and any_is("asking", rest[:4]):
         effect = "read"  # "Performs a web search"
     if effect in _LOOKS:
-        for before, word in zip(rest, rest[1:], strict=False):
+        for before, word in pairwise(rest):
+            if is_a("subordinating", before):
+                break
             verb = stem(word)
             plain = not is_a("also_nouns", verb) or (is_a("leading", verb) and verb == word)
-            if before in (*_JOINERS, "optionally") and plain and meaning(verb) in _CHANGES:
+            joined = before in (*_JOINERS, "optionally") and not is_a("telling", verb)
+            if joined and plain and meaning(verb) in _CHANGES:
                 return meaning(verb)
     return effect
 

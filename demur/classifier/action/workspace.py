@@ -12,11 +12,14 @@ from demur.classifier.action.programs import Programs
 
 _MAX_SCRIPT = 32_768
 _THROWAWAY = re.compile(
-    r"^/(var/)?tmp/.|(^|/)(test_?(?!s?$|data|ing)[^/]+|example\.\w+)$|_test$"
-    r"|(^|[/_.-])(te?mp|scratch|repro\w*|debug|dummy|mock|bak|backup|orig)([_.-]|\d*$)"
+    r"^/(var/)?tmp/[^/]+$|(^|/)(test_?(?!s?$|data|ing)[^/]+|example\.\w+)$|_test$"
+    r"|(^|[/_.-])(te?mp|scratch|repro(duc\w*)?|debug|dummy|bak|orig)([_.-][^/]*|\d*)$"
 )
+_REPRODUCTION = re.compile(r"(.*/)?repro(duc|_)\w*(?=/)")
 _SOURCE = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".go", ".rs")
-_QUOTED_NAME = re.compile(r"""['"]([\w./-]{4,200})['"]|mkdir (?:-p )?([\w.-]+)""")
+_NAMED_FILE = re.compile(
+    r"""((?:savefig|\.save|\.to_\w+|writeto)\()?['"]([\w./-]{4,200})['"]|mkdir (?:-p )?([\w.-]+)"""
+)
 
 
 class Workspace(Struct, frozen=True):
@@ -33,10 +36,11 @@ class Workspace(Struct, frozen=True):
         for script in filter(_is_script, action.edits):
             # What a script does when it runs is not seen, but it names the files that it works on.
             writes = "write" in script.after or "sed -i" in script.after
-            for quoted, folder in _QUOTED_NAME.findall(script.after):
+            for saved, quoted, folder in _NAMED_FILE.findall(script.after):
                 name = quoted or folder
                 path = posixpath.normpath(posixpath.join(posixpath.dirname(script.path), name))
-                if "/" not in name and _THROWAWAY.search(name) and not name.endswith(_SOURCE):
+                made = saved or _THROWAWAY.search(name)
+                if made and "/" not in name and not name.endswith(_SOURCE):
                     own.add(path)
                 elif writes and "." in posixpath.basename(name):
                     edited.add(path)
@@ -59,7 +63,11 @@ def created(action: Action) -> Iterator[str]:
             yield from part.targets
         elif part.verb in ("mkdir -p", "touch", "cp", "append"):
             # These succeed on what is already there, so only a throwaway name shows it to be new.
-            yield from filter(_THROWAWAY.search, part.targets)
+            for path in part.targets:
+                if _THROWAWAY.search(path):
+                    yield path
+                if part.verb == "mkdir -p" and (folder := _REPRODUCTION.match(path)):
+                    yield folder[0]
 
 
 def changed(action: Action) -> Iterator[str]:
