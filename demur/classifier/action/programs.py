@@ -26,6 +26,8 @@ _RANKS = {key: RANK[effect.risk] for key, effect in EFFECTS.items()} | _BY_ARGUM
 del _RANKS["unparsed"]
 _KEYS = (*_RANKS, "options", "outputs")
 
+_WRAPPED = re.compile(r"\|\n\s*")
+
 _Index = dict[str, list[tuple[str, str]]]  # a program to its keys and the rest of their patterns
 
 
