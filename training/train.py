@@ -1,32 +1,37 @@
 """Rebuilds the shipped weights from the corpus: `uv run python -m training.train`."""
 
-import numpy as np
-from sklearn.feature_extraction import DictVectorizer
-from sklearn.linear_model import LogisticRegression
+from pathlib import Path
 
-from demur.classifier.message.features import features
-from demur.classifier.message.model import WEIGHTS
-from training.examples import read_corpus
+import numpy as np
+from sklearn.metrics import confusion_matrix
+
+from demur.classifier.message.model import WEIGHTS, Model
+from training.examples import Labels, read_corpus
+from training.fit import FOLDS, Head, build_dataset, export, fit_head
 
 
 def main() -> None:
     examples = read_corpus()
-    vectorizer = DictVectorizer(sparse=False)
-    x = vectorizer.fit_transform([dict.fromkeys(features(e.text, e.previous), 1) for e in examples])
-    weights, bias = [], []
-    for head in range(4):
-        rows = [i for i, e in enumerate(examples) if e.labels[head] is not None]
-        fit = LogisticRegression(C=30).fit(x[rows], [examples[i].labels[head] for i in rows])
-        if len(fit.classes_) == 2:
-            weights.append(np.zeros_like(fit.coef_))
-            bias.append(np.zeros(1))
-        weights.append(fit.coef_)
-        bias.append(fit.intercept_)
+    data = build_dataset(examples)
+    heads = [fit_head(data, head) for head in range(len(Labels._fields))]
+    model = export(data, heads)
+    save(model, heads, WEIGHTS)
+    print(f"{len(examples)} messages, {len(data.labels)} rows, {len(model.rows)} features")
+    for name, head in zip(Labels._fields, heads, strict=True):
+        guesses = head.held_out.argmax(axis=1)
+        right = np.mean(guesses == head.truth)
+        print(f"\n{name}: {right:.1%} right in {FOLDS} folds, temperature {head.temperature}")
+        print(confusion_matrix(head.truth, guesses))
+
+
+def save(model: Model, heads: list[Head], path: Path) -> None:
     np.savez_compressed(
-        WEIGHTS,
-        names=np.frombuffer("\n".join(vectorizer.feature_names_).encode(), np.uint8),
-        weights=np.vstack(weights).T.astype(np.float16),
-        bias=np.concatenate(bias),
+        path,
+        names=np.frombuffer("\n".join(model.rows).encode(), np.uint8),
+        weights=model.weights.astype(np.float16),
+        bias=model.bias,
+        # Already folded into the weights; kept so that they can be checked against the corpus.
+        temperatures=np.array([head.temperature for head in heads]),
     )
 
 

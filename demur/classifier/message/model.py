@@ -1,7 +1,6 @@
 """Four logistic regressions over one set of features, scored with numpy alone."""
 
 import math
-from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Self, get_args
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur.chat import Intent, Risk, Size
+from demur.classifier.message.features import Features
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
 
@@ -41,16 +41,26 @@ class Model:
             names = arrays["names"].tobytes().decode().split("\n")
             return cls(names, arrays["weights"], arrays["bias"])
 
-    def predict(self, features: Iterable[str]) -> Probabilities:
-        # Sorted, so that the sum does not depend on a set's order in this process.
-        rows = sorted(map(self.rows.__getitem__, self.rows.keys() & features))
-        logits = (self.weights.take(rows, axis=0).sum(axis=0) + self.bias).tolist()
+    def predict(self, features: Features) -> Probabilities:
+        wording = self._sum(features.wording) * wording_value(features)
+        logits = (self._sum(features.structure) + wording + self.bias).tolist()
         return Probabilities(
             _softmax(logits[0:3]),
             _softmax(logits[3:6]),
             _softmax(logits[6:9]),
             _softmax(logits[9:11]),
         )
+
+    def _sum(self, names: set[str]) -> NDArray[np.float32]:
+        # Sorted, so that the sum does not depend on a set's order in this process.
+        rows = sorted(row for row in map(self.rows.get, names) if row is not None)
+        total: NDArray[np.float32] = self.weights.take(rows, axis=0).sum(axis=0)
+        return total
+
+
+def wording_value(features: Features) -> float:
+    """What each wording feature counts for, where a structural one counts for 1."""
+    return 1 / math.sqrt(len(features.wording) or 1)
 
 
 @cache
