@@ -36,3 +36,12 @@ class UnknownModelError(NotFoundError):
 
 class EngineError(DemurError):
     code = "engine_failed"
+
+
+class ForbiddenError(DemurError):
+    status = 403
+    code = "forbidden"
+
+
+class AlreadyRunningError(DemurError):
+    MESSAGE = "A daemon is already running for this user. `demur service stop` ends it."

@@ -34,7 +34,7 @@ class WorkerEngine:
         self, file: ModelFile, cache: wire.CacheLimits, on_exit: Callable[[], None]
     ) -> None:
         self.placement: Placement | None = None
-        self.ended = False
+        self._ended = False
         self._opening = wire.Open(file, cache, usable_cores())
         self._on_exit = on_exit
         self._numbers = itertools.count(1)
@@ -126,7 +126,7 @@ class WorkerEngine:
         return next(report for report in reports if isinstance(report, kind))
 
     async def _call(self, command: wire.Command, take: Callable[[wire.Report], None]) -> None:
-        if self.ended:
+        if self._ended:
             raise self._crash()
         number, loop = next(self._numbers), asyncio.get_running_loop()
         try:
@@ -166,7 +166,7 @@ class WorkerEngine:
             self._kill()
             self._writer.close()
             await process.wait()
-            self.ended, self.placement = True, None
+            self._ended, self.placement = True, None
             for _, done in self._calls.values():
                 done.set_exception(self._crash())
             self._on_exit()

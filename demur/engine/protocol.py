@@ -75,9 +75,6 @@ class Engine(Protocol):
     def placement(self) -> Placement | None:
         """None until the weights are loaded."""
 
-    @property
-    def ended(self) -> bool: ...
-
     async def start(self) -> Description:
         """Be ready to prepare, with no weights and no VRAM. Safe to call again."""
 

@@ -15,7 +15,7 @@ HISTORY = 60  # how many measurements of each kind are learned from
 WATTS_PER_CORE = 10.0
 ASSUMED_GPU_W = 250.0
 _DISK_BYTES_PER_S = 1.5e9
-_TIMING_ERROR: dict[Source, float] = {"measured": 1.1, "assumed": 1.6}
+_TIMING_ERROR: dict[Source, float] = {"measured": 1.25, "assumed": 1.6}
 
 
 class Workload(NamedTuple):

@@ -18,14 +18,14 @@ class Quote(Struct, frozen=True):
     time_source: Source
     device: str
 
-    def sentence(self, subject: str = "This", extent: str = "") -> str:
+    def sentence(self, subject: str = "This") -> str:
         assumed = [
             name
             for name, source in (("time", self.time_source), ("power", self.power_source))
             if source == "assumed"
         ]
         return (
-            f"{subject} will take ~{format_duration(self.seconds.typical)}{extent} "
+            f"{subject} will take ~{format_duration(self.seconds.typical)} "
             f"on your {self.device} ({format_duration_range(self.seconds.low, self.seconds.high)}, "
             f"~{self.watts:.0f} W, ~{format_energy(self.watt_hours)}"
             + (f"; {' and '.join(assumed)} assumed)." if assumed else ").")

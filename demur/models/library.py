@@ -30,11 +30,7 @@ class Model(Struct, frozen=True):
 class NotDownloadedError(UnknownModelError):
     def __init__(self, name: str, reference: Reference) -> None:
         super().__init__(f"The model {name!r} is not downloaded. Run: demur pull {name}")
-        self.reference = reference
-
-
-class NoDefaultModelError(UnknownModelError):
-    pass
+        self.name, self.reference = name, reference
 
 
 class Library:
@@ -63,7 +59,7 @@ class Library:
         if not name or (name == "default" and name not in self._settings.models):
             name = self.default_name()
         if name is None:
-            raise NoDefaultModelError(
+            raise UnknownModelError(
                 "No model was named and there is no default. "
                 f"Run `demur pull`, or set default_model in {self._paths.config}."
             )

@@ -1,0 +1,1 @@
+"""A run's state and one event to a verdict. No I/O; time is passed in."""

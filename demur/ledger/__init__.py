@@ -1,0 +1,1 @@
+"""The SQLite record of runs, requests, questions and timings."""

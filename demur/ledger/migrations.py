@@ -1,0 +1,82 @@
+"""The ledger's schema. A released migration never changes: add another."""
+
+from sqlite_utils import Database, Migrations
+
+migrations = Migrations("demur")
+
+
+@migrations()
+def m001_initial(db: Database) -> None:
+    db.table("runs").create(
+        {
+            "id": str,
+            "started_at": float,
+            "client": str,
+            "task": str,
+            "allowance_s": float,
+            "agreed_s": float,
+            "spent_s": float,
+            "stop_reason": str,
+        },
+        pk="id",
+    )
+    db.table("requests").create(
+        {
+            "id": int,
+            "run": str,
+            "started_at": float,
+            "ended_at": float,
+            "client": str,
+            "model": str,
+            "profile": str,
+            "fingerprint": str,
+            "preview": str,
+            "intent": str,
+            "p_action": float,
+            "risk": str,
+            "size": str,
+            "thinking": int,
+            "quote_low_s": float,
+            "quote_typical_s": float,
+            "quote_high_s": float,
+            "quote_watts": float,
+            "quote_watt_hours": float,
+            "quote_time_source": str,
+            "outcome": str,
+            "prompt_tokens": int,
+            "cached_tokens": int,
+            "reply_tokens": int,
+            "engine_s": float,
+            "watt_hours": float,
+            "power_source": str,
+        },
+        pk="id",
+    )
+    db.table("requests").create_index(["run"])
+    db.table("requests").create_index(["profile"])
+    db.execute("create index idx_requests_open on requests (id) where outcome is null")
+    db.table("timings").create(
+        {
+            "id": int,
+            "request": int,
+            "profile": str,
+            "stage": str,
+            "seconds": float,
+            "tokens": int,
+            "depth": int,
+        },
+        pk="id",
+    )
+    db.table("timings").create_index(["profile", "stage"])
+    db.table("questions").create(
+        {
+            "id": str,
+            "run": str,
+            "reason": str,
+            "question": str,
+            "asked_at": float,
+            "answer": str,
+            "answered_at": float,
+        },
+        pk="id",
+    )

@@ -1,0 +1,104 @@
+"""Writing to the ledger, and reading back what the forecaster learns from."""
+
+import logging
+import sqlite3
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import get_args
+
+import msgspec
+from sqlite_utils import Database
+
+from demur.errors import DemurError
+from demur.forecast.forecaster import HISTORY
+from demur.forecast.length import Length
+from demur.forecast.measures import Draw, Span, Stage
+from demur.forecast.quote import Cost
+from demur.ledger.migrations import migrations
+
+_log = logging.getLogger(__name__)
+Row = Mapping[str, object]
+
+
+class Ledger:
+    """A write that fails is logged and skipped: a full disk must not cost anyone their reply."""
+
+    def __init__(self, path: Path) -> None:
+        try:
+            path.touch(mode=0o600)
+            self._db = Database(path, execute_plugins=False)
+            self._db.enable_wal()
+            self._db.execute("pragma synchronous = normal")  # with WAL, safe against corruption
+            self._db.execute("pragma busy_timeout = 250")  # writes are made on the event loop
+            migrations.apply(self._db)
+        except (OSError, sqlite3.Error) as error:
+            raise DemurError(
+                f"The ledger {path} cannot be opened ({error}). "
+                "If it is damaged, move it aside and demur will start a new one."
+            ) from None
+        with self._writing():
+            self._db.execute("update requests set outcome = 'interrupted' where outcome is null")
+
+    def open_request(self, run: Row, request: Row) -> int | None:
+        with self._writing():
+            self._put("runs", run)
+            return self._put("requests", request)
+        return None
+
+    def close_request(
+        self, request: int | None, run: Row, outcome: str, cost: Cost, spans: Sequence[Span]
+    ) -> None:
+        with self._writing():
+            self._put("runs", run)
+            self._db.execute(
+                "update requests set ended_at = :now, outcome = :outcome, engine_s = :seconds, "
+                "cached_tokens = :cached_tokens, reply_tokens = :reply_tokens, "
+                "watt_hours = :watt_hours, power_source = :power_source where id = :id",
+                {"id": request, "now": time.time(), "outcome": outcome}
+                | msgspec.structs.asdict(cost),
+            )
+            for span in spans:
+                self._db.execute(
+                    "insert into timings (request, profile, stage, seconds, tokens, depth) select "
+                    "id, profile, :stage, :seconds, :tokens, :depth from requests where id = :id",
+                    {"id": request} | msgspec.structs.asdict(span),
+                )
+
+    def record_question(self, question: Row) -> None:
+        with self._writing():
+            self._put("questions", question)
+
+    def measurements(self, profile: str) -> Iterator[Span | Draw | Length]:
+        """The latest measurements of one model on one device, oldest first within each kind."""
+
+        def latest(columns: str, table: str, where: str) -> list[sqlite3.Row]:
+            query = f"select {columns} from {table} where profile = ? and {where} order by id desc"
+            return self._db.execute(f"{query} limit {HISTORY}", [profile]).fetchall()[::-1]
+
+        for stage in get_args(Stage):
+            for row in latest("stage, seconds, tokens, depth", "timings", f"stage = '{stage}'"):
+                yield Span(*row)
+        for row in latest("engine_s, watt_hours * 3600, power_source", "requests", "engine_s > 0"):
+            yield Draw(*row)
+        finished = "outcome in ('stop', 'tool_calls')"
+        for row in latest("reply_tokens, size, thinking", "requests", finished):
+            yield Length(*row)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _put(self, table: str, row: Row) -> int | None:
+        # `Table.insert` looks the schema up on every call, which would delay each first token.
+        columns, values = ", ".join(row), ", ".join(f":{column}" for column in row)
+        query = f"insert or replace into {table} ({columns}) values ({values})"
+        return self._db.execute(query, dict(row)).lastrowid
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            with self._db.atomic():
+                yield
+        except sqlite3.OperationalError as error:
+            _log.error("The ledger was not written: %s", error)
