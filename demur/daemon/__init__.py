@@ -1,0 +1,1 @@
+"""The pipeline, questions, HTTP and systemd."""

@@ -1,0 +1,126 @@
+"""The daemon's parts, put together, and its account of itself."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import structs
+
+from demur import __version__
+from demur.daemon.events import Events
+from demur.daemon.live_settings import LiveSettings
+from demur.daemon.pipeline import Pipeline
+from demur.daemon.questions import Questions
+from demur.daemon.systemd import notify, watchdog_interval_s
+from demur.engine.cache_folder import prune
+from demur.engine.process import WorkerEngine
+from demur.engine.protocol import Engine
+from demur.engine.wire import CacheLimits
+from demur.fingerprint import Fingerprinter
+from demur.hardware.nvidia import Nvml
+from demur.ledger.store import Ledger
+from demur.models.library import ModelFile
+from demur.paths import Paths
+from demur.scheduler.host import EngineFactory, Host
+from demur.scheduler.timers import Timers
+from demur.status import status_line
+
+_PRUNE_EVERY_S = 3600.0
+_SHORTEST_HEARTBEAT_S = 0.05
+
+
+class Daemon:
+    def __init__(self, paths: Paths, make_engine: EngineFactory | None = None) -> None:
+        self.settings = LiveSettings(paths)
+        self._ledger = Ledger(paths.ledger)
+        self._timers = Timers()
+        self._nvml = Nvml()
+        self.events = Events()
+        self.questions = Questions(self._ledger, self.events)
+        self.host = Host(
+            make_engine or self._make_worker,
+            self._timers,
+            idle_ttl_s=lambda: self.settings.current.idle_ttl,
+            on_change=self._model_changed,
+        )
+        self.pipeline = Pipeline(
+            settings=self.settings,
+            host=self.host,
+            ledger=self._ledger,
+            questions=self.questions,
+            events=self.events,
+            nvml=self._nvml,
+            fingerprint=Fingerprinter.stored_at(paths.key),
+        )
+        self._announced = self.host.status()
+        self.settings.on_change = self._apply_settings
+        self._apply_settings()
+        self._timers.every("prune", _PRUNE_EVERY_S, lambda: prune(self._cache_limits()))
+        if interval_s := watchdog_interval_s():
+            self._timers.every("watchdog", interval_s, lambda: notify("WATCHDOG=1"))
+
+    def status(self) -> dict[str, Any]:
+        model, job, last = self.host.status(), self.pipeline.working, self.pipeline.last
+        placement = model.placement and structs.asdict(model.placement)
+        return {
+            "pid": os.getpid(),
+            "version": __version__,
+            "model": {
+                "name": model.name or self.settings.library.default_name(),
+                "state": model.state,
+                "pid": model.pid,
+                **(placement or {}),
+            },
+            "queue": self.host.waiting,
+            "pending": len(self.questions.pending()),
+            "unload_in_s": self.host.unload_in_s(),
+            "working": job
+            and {
+                "run": job.run.id,
+                "task": job.run.task,
+                "reply_tokens": len(job.draft.tokens),
+                "progress": job.progress and structs.asdict(job.progress),
+            },
+            "last_task": last
+            and {"run": last.run, "outcome": last.outcome, **structs.asdict(last.cost)},
+            "config_error": self.settings.fault,
+        }
+
+    async def close(self) -> None:
+        await self.pipeline.close()
+        await self.host.unload()
+        self._timers.close()
+        self._nvml.close()
+        self._ledger.close()
+
+    def _make_worker(self, file: ModelFile, on_exit: Callable[[], None]) -> Engine:
+        return WorkerEngine(file, self._cache_limits(), on_exit)
+
+    def _cache_limits(self) -> CacheLimits:
+        cache = self.settings.current.cache
+        max_bytes = min(int(cache.max_size), 2**62) if cache.enabled else 0
+        return CacheLimits(str(self.settings.paths.prompts), max_bytes, float(cache.max_age))
+
+    def _apply_settings(self) -> None:
+        if heartbeat_s := self.settings.current.heartbeat:
+            self._timers.every("heartbeat", max(heartbeat_s, _SHORTEST_HEARTBEAT_S), self._beat)
+        else:
+            self._timers.cancel("heartbeat")
+        prune(self._cache_limits())
+        self.host.expire()
+
+    def _beat(self) -> None:
+        if not self.host.busy:
+            status = self.status()
+            self.events.publish("heartbeat", state=status["model"]["state"], **status)
+            notify(f"STATUS={status_line(status)}")
+
+    def _model_changed(self) -> None:
+        model = self.host.status()
+        if model == self._announced:
+            return
+        self._announced = model
+        if model.state == "unloaded":
+            self._nvml.close()
+        self.events.publish("model", name=model.name, state=model.state, pid=model.pid)
+        notify(f"STATUS={status_line(self.status())}")

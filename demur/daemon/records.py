@@ -1,0 +1,44 @@
+"""Runs and jobs as rows of the ledger. Of what people wrote, only masked previews get here."""
+
+from demur.daemon.job import Job
+from demur.daemon.runs import Run
+from demur.display import preview
+from demur.ledger.store import Row
+
+
+def run_row(run: Run) -> Row:
+    return {
+        "id": run.id,
+        "started_at": run.started_at,
+        "client": run.client,
+        "task": run.task,
+        "allowance_s": run.budget.allowance_s,
+        "agreed_s": run.budget.agreed_s,
+        "spent_s": run.budget.spent_s,
+        "stop_reason": run.stop_reason,
+    }
+
+
+def request_row(job: Job) -> Row:
+    scores, quote = job.heard.scores, job.quote
+    return {
+        "run": job.run.id,
+        "started_at": job.started_at,
+        "client": job.caller.client,
+        "model": job.model.name,
+        "profile": job.profile,
+        "fingerprint": job.fingerprint,
+        "preview": preview(job.heard.text),
+        "intent": scores.intent,
+        "p_action": scores.p_action,
+        "risk": scores.risk,
+        "size": scores.size,
+        "thinking": job.draft.prompt.thinking,
+        "quote_low_s": quote.seconds.low,
+        "quote_typical_s": quote.seconds.typical,
+        "quote_high_s": quote.seconds.high,
+        "quote_watts": quote.watts,
+        "quote_watt_hours": quote.watt_hours,
+        "quote_time_source": quote.time_source,
+        "prompt_tokens": quote.prompt_tokens,
+    }

@@ -1,0 +1,66 @@
+"""Carries a job's updates to its client, and keeps the connection alive while nothing comes.
+
+The job never waits for its client: one that stops reading does not hold up the engine.
+"""
+
+import asyncio
+import time
+
+import msgspec
+from aiohttp import web
+
+from demur.daemon.dialects.chat_reply import ChatReply
+from demur.daemon.job import Accepted, Outcome, Update, Updates
+from demur.daemon.questions import Question
+from demur.daemon.wire import json_response, open_stream
+from demur.errors import DemurError
+
+_KEEP_ALIVE_S = 2.0
+# A whole reply's first keep-alive commits its status, and then a failure can no longer be a 500.
+_UNCOMMITTED_S = 30.0
+
+
+async def relay(
+    request: web.Request, updates: Updates, reply: ChatReply, *, stream: bool
+) -> web.StreamResponse:
+    first = await updates.get()
+    if isinstance(first, DemurError):
+        raise first
+    assert isinstance(first, Accepted)
+    reply.accept(first)
+    if not stream:
+        return await _whole(request, updates, reply)
+    response = await open_stream(request, "text/event-stream")
+    update: Update | None = first
+    while True:
+        await response.write(reply.keep_alive() if update is None else reply.stream(update))
+        if isinstance(update, Outcome | DemurError):
+            return response
+        update = await _next(updates, _KEEP_ALIVE_S)
+
+
+async def _whole(request: web.Request, updates: Updates, reply: ChatReply) -> web.StreamResponse:
+    response, due = None, time.monotonic() + _UNCOMMITTED_S
+    while True:
+        update = await _next(updates, due - time.monotonic())
+        if isinstance(update, Outcome | DemurError):
+            break
+        if update is None or isinstance(update, Question):
+            response = response or await open_stream(request, "application/json")
+            await response.write(b" ")
+            due = time.monotonic() + _KEEP_ALIVE_S
+    if response is None:
+        if isinstance(update, DemurError):
+            raise update
+        return json_response(reply.whole(update))
+    body = reply.whole(update) if isinstance(update, Outcome) else reply.failed_late(update)
+    await response.write(msgspec.json.encode(body))
+    return response
+
+
+async def _next(updates: Updates, within_s: float) -> Update | None:
+    try:
+        async with asyncio.timeout(within_s):
+            return await updates.get()
+    except TimeoutError:
+        return None

@@ -1,0 +1,76 @@
+"""The daemon's process, from taking the socket to giving it back."""
+
+import asyncio
+import contextlib
+import fcntl
+import gc
+import logging
+import os
+import signal
+import socket
+from collections.abc import Iterator
+
+from aiohttp import web
+
+from demur.daemon.core import Daemon
+from demur.daemon.routes import make_app
+from demur.daemon.runs import hear
+from demur.daemon.systemd import activated_socket, notify
+from demur.errors import AlreadyRunningError
+from demur.paths import Paths, make_private
+from demur.status import status_line
+
+_log = logging.getLogger(__name__)
+_BACKLOG = 1024
+
+
+def serve(paths: Paths) -> None:
+    os.umask(0o077)
+    make_private(paths.state_dir)
+    with paths.lock.open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise AlreadyRunningError(AlreadyRunningError.MESSAGE) from None
+        asyncio.run(_run(paths))
+
+
+async def _run(paths: Paths) -> None:
+    stopping = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    daemon = Daemon(paths)
+    runner = web.AppRunner(
+        make_app(daemon), access_log=None, handler_cancellation=True, shutdown_timeout=0.1
+    )
+    await runner.setup()
+    hear(())  # loads the classifier, so that the first request does not wait for it
+    gc.freeze()
+    try:
+        with _listener(paths) as listener:
+            await (site := web.SockSite(runner, listener, backlog=_BACKLOG)).start()
+            _log.info("Listening on %s", listener.getsockname())
+            notify(f"READY=1\nSTATUS={status_line(daemon.status())}")
+            await stopping.wait()
+            notify("STOPPING=1")
+            await site.stop()
+        await daemon.pipeline.close()  # first, so that each client is told why its reply ends
+    finally:
+        await runner.cleanup()
+        await daemon.close()
+
+
+@contextlib.contextmanager
+def _listener(paths: Paths) -> Iterator[socket.socket]:
+    if listener := activated_socket():
+        yield listener
+        return
+    make_private(paths.runtime_dir)
+    paths.socket.unlink(missing_ok=True)  # with the lock held, one that is there is stale
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(str(paths.socket))
+    paths.socket.chmod(0o600)
+    try:
+        yield listener
+    finally:
+        paths.socket.unlink(missing_ok=True)

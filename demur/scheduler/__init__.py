@@ -1,0 +1,1 @@
+"""The queue, the model's lifetime, and timed work."""

@@ -1,0 +1,173 @@
+"""The one owner of every engine's lifetime, and the one queue for turns on it.
+
+Invariants:
+- At most one engine has weights, and only the holder of the turn loads or uses them.
+- An engine is never closed while it has a user, and gets no new user once it is closing.
+- A loaded engine leaves `idle_ttl` after its last turn. A quote does not extend that.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Literal
+
+from msgspec import Struct
+
+from demur.engine.protocol import Engine, Placement
+from demur.models.library import Model, ModelFile
+from demur.scheduler.timers import Timers
+
+State = Literal["unloaded", "loading", "ready", "busy"]
+EngineFactory = Callable[[ModelFile, Callable[[], None]], Engine]
+_TIMER = "idle"
+
+
+class ModelStatus(Struct, frozen=True):
+    name: str | None
+    state: State
+    pid: int | None = None  # of the process that has the weights
+    placement: Placement | None = None
+
+
+@dataclass(eq=False)
+class _Slot:
+    model: Model
+    engine: Engine
+    idle_since: float
+    users: int = 0
+    unused: asyncio.Event = field(default_factory=asyncio.Event)
+    closing: asyncio.Task[None] | None = None
+
+
+class Host:
+    def __init__(
+        self,
+        make_engine: EngineFactory,
+        timers: Timers,
+        idle_ttl_s: Callable[[], float],
+        on_change: Callable[[], None],
+    ) -> None:
+        self.waiting = 0
+        self._make_engine = make_engine
+        self._timers = timers
+        self._idle_ttl_s = idle_ttl_s
+        self._on_change = on_change
+        self._slots: dict[ModelFile, _Slot] = {}
+        self._queue = asyncio.Lock()  # first come, first served
+        self._working: _Slot | None = None
+
+    @property
+    def busy(self) -> bool:
+        return self._queue.locked()
+
+    def status(self) -> ModelStatus:
+        slot = self._working or self._loaded()
+        if slot is None:
+            return ModelStatus(None, "unloaded")
+        placement = slot.engine.placement
+        state: State = "ready" if not self._working else "busy" if placement else "loading"
+        return ModelStatus(slot.model.name, state, slot.engine.pid, placement)
+
+    def unload_in_s(self) -> float | None:
+        slot = self._loaded()
+        return None if self.busy or slot is None else max(self._remaining_s(slot), 0.0)
+
+    @asynccontextmanager
+    async def engine(self, model: Model) -> AsyncIterator[Engine]:
+        """The model's engine, for work that needs no weights. Hold it only briefly."""
+        async with self._using(model) as slot:
+            yield slot.engine
+
+    @asynccontextmanager
+    async def turn(self, model: Model) -> AsyncIterator[Engine]:
+        """Wait in the queue, then have the engine alone. The holder loads it if need be."""
+        self.waiting += 1
+        try:
+            await self._queue.acquire()
+        finally:
+            self.waiting -= 1
+        try:
+            if (other := self._loaded()) and other.model.file != model.file:
+                await asyncio.shield(self._close(other))
+            async with self._using(model) as slot:
+                self._working, slot.model = slot, model
+                self._on_change()
+                try:
+                    yield slot.engine
+                finally:
+                    self._working, slot.idle_since = None, time.monotonic()
+        finally:
+            self._queue.release()
+            self.expire()
+            self._on_change()
+
+    async def unload(self) -> None:
+        """End every worker, once the turns now in the queue are over."""
+        async with self._queue:
+            await asyncio.shield(asyncio.gather(*map(self._close, list(self._slots.values()))))
+
+    def expire(self) -> None:
+        """Close the engines whose time is up, and set the timer for the next."""
+        idle = [slot for slot in self._slots.values() if not slot.users and not slot.closing]
+        waits = []
+        for slot in idle:
+            if slot.engine.placement and (self.busy or self.waiting):
+                continue  # the next turn either uses it or closes it
+            if (remaining_s := self._remaining_s(slot)) > 0:
+                waits.append(remaining_s)
+            else:
+                self._close(slot)
+        if waits:
+            self._timers.after(_TIMER, min(waits), self.expire)
+
+    @asynccontextmanager
+    async def _using(self, model: Model) -> AsyncIterator[_Slot]:
+        # The worker before has to be gone first: it may still be saving the prompt cache.
+        while (slot := self._slots.get(model.file)) and slot.closing:
+            await asyncio.shield(slot.closing)
+        slot = slot or self._open(model)
+        slot.users += 1
+        slot.unused.clear()
+        try:
+            await slot.engine.start()
+            yield slot
+        finally:
+            slot.users -= 1
+            if not slot.engine.placement:
+                slot.idle_since = time.monotonic()
+            if not slot.users:
+                slot.unused.set()
+                # Not at once: a request that has just been quoted may take its turn next.
+                asyncio.get_running_loop().call_soon(self.expire)
+
+    def _open(self, model: Model) -> _Slot:
+        for other in self._slots.values():
+            if not other.users and not other.engine.placement:
+                self._close(other)
+
+        def on_exit() -> None:
+            self._close(slot)
+
+        slot = _Slot(model, self._make_engine(model.file, on_exit), time.monotonic())
+        self._slots[model.file] = slot
+        return slot
+
+    def _close(self, slot: _Slot) -> asyncio.Task[None]:
+        async def close() -> None:
+            await slot.unused.wait()
+            try:
+                await slot.engine.close()
+            finally:
+                del self._slots[slot.model.file]
+                self._on_change()
+
+        slot.closing = slot.closing or asyncio.create_task(close())
+        return slot.closing
+
+    def _loaded(self) -> _Slot | None:
+        return next((slot for slot in self._slots.values() if slot.engine.placement), None)
+
+    def _remaining_s(self, slot: _Slot) -> float:
+        return slot.idle_since + self._idle_ttl_s() - time.monotonic()
