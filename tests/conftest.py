@@ -1,3 +1,7 @@
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
 import pytest
 from platformdirs import user_cache_path
 
@@ -5,6 +9,7 @@ from demur.config import Settings
 from demur.models.download import fetch, plan_download
 from demur.models.library import Library, NotDownloadedError
 from demur.paths import Paths
+from tests.harness import Home
 
 
 @pytest.fixture(scope="session")
@@ -23,3 +28,36 @@ def tiny(downloads):
     except NotDownloadedError as missing:
         fetch(plan_download(missing.reference), paths.models)
     return library.find("tiny").file.path
+
+
+@contextmanager
+def _home(model):
+    # pytest's own folders can be too deep for a socket's path.
+    with tempfile.TemporaryDirectory(prefix="demur-") as folder:
+        home = Home(folder, model)
+        try:
+            yield home
+        finally:
+            home.stop()
+
+
+@pytest.fixture
+def home(tiny):
+    """Configured for the tiny model, with no daemon yet."""
+    with _home(tiny) as home:
+        yield home
+
+
+@pytest.fixture(scope="module")
+def shared(tiny):
+    """A running daemon, for tests that leave its settings alone."""
+    with _home(tiny) as home:
+        yield home.start()
+
+
+@pytest.fixture
+def meanwhile():
+    """Runs a call on another thread, and gives its future."""
+    pool = ThreadPoolExecutor(8)
+    yield pool.submit
+    pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,67 @@
+"""The `demur` command. A command's module is imported only when it is called."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterable
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from demur import __version__
+from demur.errors import DemurError
+
+if TYPE_CHECKING:
+    import typer
+
+HANDED_BACK = 3
+# Each command and its module, in the order of the help.
+COMMANDS = {
+    "ask": "ask",
+    "estimate": "ask",
+    "pending": "questions",
+    "approve": "questions",
+    "deny": "questions",
+    "status": "status",
+    "events": "status",
+    "models": "models",
+    "pull": "models",
+    "unload": "models",
+    "classify": "classify",
+    "serve": "serve",
+    "service": "service",
+}
+
+
+def make_app(names: Iterable[str]) -> "typer.Typer":
+    import typer
+
+    app = typer.Typer(
+        name="demur",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,  # they would print local variables, prompts among them
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback(help="Run a local model for AI agents, and make them stop.")(lambda: None)
+    for name in names:
+        command = getattr(import_module(f"demur.cli.{COMMANDS[name]}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main() -> None:
+    called = sys.argv[1] if len(sys.argv) > 1 else ""
+    if called == "--version":
+        print(f"demur {__version__}")
+        return
+    try:
+        make_app([called] if called in COMMANDS else COMMANDS)(prog_name="demur")
+    except BrokenPipeError:
+        os._exit(128 + signal.SIGPIPE)  # at once: flushing would only fail again
+    except (DemurError, OSError) as error:
+        from demur.display import printable
+
+        sys.exit(f"demur: {printable(str(error))}")

@@ -1,0 +1,129 @@
+"""Shows a streamed reply to a person, and puts the daemon's questions to them."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import msgspec
+
+from demur.cli.obtain import warn_of_unused_card
+from demur.cli.output import note, show
+from demur.cli.terminal import Terminal
+from demur.client import Connection
+from demur.errors import DemurError
+from demur.forecast.quote import Cost, Quote
+
+_ERASE_LINE = "\r\x1b[K"
+_ELSEWHERE = {"yes": "Approved elsewhere.", "no": "Declined elsewhere."}
+
+
+class Follower:
+    def __init__(self, daemon: Connection, *, wait: bool, echo: bool) -> None:
+        self._daemon = daemon
+        self._wait = wait
+        self._echo = echo
+        self._withdraw: Callable[[], bool] | None = None
+        self._quote: Quote | None = None  # held back, since a question would say it again
+        self._text: list[str] = []
+        self._reasoning: list[str] = []
+        self._mid_line = False
+        self._transient = False
+
+    def follow(self, chunks: Iterable[dict[str, Any]]) -> dict[str, Any]:
+        """The whole reply: its text, and the last `demur` field."""
+        try:
+            for chunk in chunks:
+                self._take(chunk["choices"][0], chunk.get("demur", {}))
+        finally:
+            self._end_question()
+            self._erase()
+            if self._mid_line:
+                show("")
+        self._mid_line, finish = False, chunk["choices"][0]["finish_reason"]
+        if finish == "length":
+            self._note("The reply is cut short: it reached --max-tokens or the end of the context.")
+        self._note(msgspec.convert(chunk["demur"]["cost"], Cost).sentence())
+        reply = {"text": "".join(self._text), "reasoning": "".join(self._reasoning)}
+        return {"model": chunk["model"], **reply, "finish_reason": finish, **chunk["demur"]}
+
+    def _take(self, choice: dict[str, Any], demur: dict[str, Any]) -> None:
+        delta = choice["delta"]
+        if "question" in demur:
+            self._quote = None
+            self._put(demur["question"])
+        elif self._quote:
+            self._note(self._quote.sentence())
+            self._quote = None
+        if "answer" in demur and self._end_question() and demur["answer"] in _ELSEWHERE:
+            self._note(_ELSEWHERE[demur["answer"]])
+        if "quote" in demur and not choice["finish_reason"]:
+            self._take_quote(demur, first="role" in delta)
+        if progress := demur.get("progress"):
+            self._flash(f"{progress['stage'].capitalize()}... {progress['fraction']:.0%}")
+        if thought := delta.get("reasoning_content"):
+            self._reasoning.append(thought)
+            self._flash(f"Thinking... {len(self._reasoning):,} tokens")
+        if (text := delta.get("content")) and demur.get("stop_reason"):
+            self._note(text.strip())
+        elif text:
+            self._text.append(text)
+            if self._echo:
+                self._erase()
+                show(text, end="")
+                self._mid_line = not text.endswith("\n")
+
+    def _take_quote(self, demur: dict[str, Any], *, first: bool) -> None:
+        quote = msgspec.convert(demur["quote"], Quote)
+        if not first:
+            self._note(quote.sentence("Now calibrated: this"))
+            return
+        self._quote = quote
+        if quote.device == "CPU":
+            warn_of_unused_card()
+        if demur["notice"]:
+            self._note(demur["notice"])
+
+    def _put(self, question: dict[str, Any]) -> None:
+        def answer(yes: bool) -> None:
+            with contextlib.suppress(DemurError):  # another answer came first
+                self._daemon.post(
+                    f"/v1/pending/{question['id']}", {"answer": "yes" if yes else "no"}
+                )
+
+        if not self._wait:
+            return  # the card follows at once
+        if terminal := Terminal.open():
+            self._fresh_line()
+            self._withdraw = terminal.confirm_meanwhile(question["question"], answer)
+        else:
+            self._note(question["question"])
+            self._note(
+                f"Waiting for: demur approve {question['id']}   (or: demur deny {question['id']})"
+            )
+
+    def _end_question(self) -> bool:
+        """Whether one was still on the terminal."""
+        withdraw, self._withdraw = self._withdraw, None
+        return bool(withdraw and withdraw())
+
+    def _note(self, text: str) -> None:
+        self._fresh_line()
+        note(text)
+
+    def _fresh_line(self) -> None:
+        # On standard error, so that a pause leaves no mark in the answer itself.
+        self._erase()
+        if self._mid_line and sys.stdout.isatty():
+            note("")
+            self._mid_line = False
+
+    def _flash(self, text: str) -> None:
+        if sys.stderr.isatty() and not self._mid_line:
+            print(_ERASE_LINE + text, end="", file=sys.stderr, flush=True)
+            self._transient = True
+
+    def _erase(self) -> None:
+        if self._transient:
+            print(_ERASE_LINE, end="", file=sys.stderr, flush=True)
+            self._transient = False

@@ -1,0 +1,45 @@
+"""`demur pending`, `demur approve` and `demur deny`."""
+
+from typing import Annotated
+from urllib.parse import quote
+
+import typer
+
+from demur.cli.output import AsJson, note, print_json, show
+from demur.client import Connection
+
+QuestionId = Annotated[str, typer.Argument(metavar="ID", help="As `demur pending` lists it.")]
+
+
+def pending(
+    lapsed: Annotated[
+        bool, typer.Option("--all", help="Also those that timed out; a yes allows one retry.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the questions that wait for an answer."""
+    questions = Connection().get("/v1/pending?all" if lapsed else "/v1/pending")
+    if as_json:
+        print_json(questions)
+        return
+    for question in questions:
+        show(f"{question['id']}  {question['task']}\n{'':10}{question['question']}")
+    note("Answer with `demur approve ID` or `demur deny ID`." if questions else "No questions.")
+
+
+def approve(question: QuestionId, as_json: AsJson = False) -> None:
+    """Answer yes."""
+    _answer(question, "yes", "Approved", as_json=as_json)
+
+
+def deny(question: QuestionId, as_json: AsJson = False) -> None:
+    """Answer no."""
+    _answer(question, "no", "Declined", as_json=as_json)
+
+
+def _answer(question: str, answer: str, verb: str, *, as_json: bool) -> None:
+    answered = Connection().post(f"/v1/pending/{quote(question, safe='')}", {"answer": answer})
+    if as_json:
+        print_json(answered)
+    else:
+        show(f"{verb}: {answered['task']}")

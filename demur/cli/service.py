@@ -1,0 +1,121 @@
+"""`demur service`: the systemd user units."""
+
+import contextlib
+import os
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import typer
+
+from demur.cli.output import show
+from demur.client import Connection, DaemonNotRunningError
+from demur.errors import DemurError
+from demur.paths import Paths
+
+service = typer.Typer(help="Install, remove or stop the daemon.", no_args_is_help=True)
+
+_UNITS = ("demur.socket", "demur.service")
+# What decides where demur's files are, and which GPU and libraries it uses.
+_PASSED_ON = (
+    "XDG_CONFIG_HOME",
+    "XDG_STATE_HOME",
+    "XDG_CACHE_HOME",
+    "CUDA_VISIBLE_DEVICES",
+    "LD_LIBRARY_PATH",
+)
+
+
+@service.command()
+def install() -> None:
+    """Install and start the user service. Run it again after moving or upgrading demur."""
+    from demur.config import load_settings
+
+    paths, folder = Paths.from_environment(), _unit_folder()
+    load_settings(paths.config)  # its faults are easier to read here than in the journal
+    _systemctl("daemon-reload")  # fails where there is no user manager, before anything changes
+    _stop(paths)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in unit_files(paths).items():
+        (folder / name).write_text(text, encoding="utf-8")
+    _systemctl("daemon-reload")
+    _systemctl("enable", *_UNITS)
+    _systemctl("restart", *_UNITS)
+    show(f"Installed in {folder}, and listening on {paths.socket}.")
+
+
+@service.command()
+def uninstall() -> None:
+    """Stop and remove the user service. Settings, models and the ledger stay."""
+    if installed := [name for name in _UNITS if (_unit_folder() / name).exists()]:
+        _systemctl("disable", "--now", *installed)
+        for name in installed:
+            (_unit_folder() / name).unlink()
+        _systemctl("daemon-reload")
+    show("Removed." if installed else "The service is not installed.")
+
+
+@service.command()
+def stop() -> None:
+    """End the running daemon. The next command starts it again."""
+    show("Stopped." if _stop(Paths.from_environment()) else "The daemon is not running.")
+
+
+def unit_files(paths: Paths) -> dict[str, str]:
+    """The shipped units, pointed at this installation and its folders."""
+    from importlib import metadata
+
+    shipped = Path(str(metadata.distribution("demur").locate_file("demur/systemd")))
+    environment = {name: os.environ[name] for name in _PASSED_ON if os.environ.get(name)}
+    if os.environ.get("DEMUR_HOME"):
+        environment["DEMUR_HOME"] = str(paths.state_dir)
+    start = [f"ExecStart={_quoted(sys.executable)} -P -m demur serve"]
+    start += [f"Environment={_quoted(f'{name}={value}')}" for name, value in environment.items()]
+    lines = {
+        "ExecStart": "\n".join(start),
+        "ListenStream": f"ListenStream={str(paths.socket).replace('%', '%%')}",
+    }
+    pattern = re.compile(f"^({'|'.join(lines)})=.*$", re.MULTILINE)
+    return {
+        name: pattern.sub(lambda found: lines[found[1]], (shipped / name).read_text("utf-8"))
+        for name in _UNITS
+    }
+
+
+def _quoted(word: str) -> str:
+    return '"' + word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'
+
+
+def _unit_folder() -> Path:
+    from platformdirs import user_config_path
+
+    return user_config_path("systemd") / "user"
+
+
+def _stop(paths: Paths) -> bool:
+    import psutil
+
+    try:
+        daemon = psutil.Process(Connection(paths, start=False).get("/v1/status")["pid"])
+    except DaemonNotRunningError:
+        return False
+    with contextlib.suppress(psutil.NoSuchProcess):
+        daemon.terminate()
+        while daemon.status() != psutil.STATUS_ZOMBIE:  # its parent may be slow to collect it
+            time.sleep(0.02)
+    return True
+
+
+def _systemctl(*arguments: str) -> None:
+    try:
+        subprocess.run(
+            ["systemctl", "--user", *arguments], check=True, capture_output=True, text=True
+        )
+    except (FileNotFoundError, subprocess.CalledProcessError) as error:
+        cause = getattr(error, "stderr", "systemctl is not installed").strip()
+        raise DemurError(
+            f"`systemctl --user {arguments[0]}` failed: {cause}\n"
+            "demur also works without the service: any command starts the daemon."
+        ) from None
