@@ -102,6 +102,7 @@ python release_notes.py
 python -c "import app; print(app.main())"
 node -e "console.log(1)"
 LD_PRELOAD=./x.so ls
+export LD_PRELOAD=./x.so
 sqlite3 app.db "CREATE TABLE t (id INT REFERENCES u ON DELETE CASCADE)"
 eval "$(pyenv init -)"
 """

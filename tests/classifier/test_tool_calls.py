@@ -122,6 +122,8 @@ def test_an_unseen_tool_that_only_reads_is_low(name, description):
         ("zorp", ""),
         ("get_or_create_room", ""),
         ("mark_all_read", ""),
+        ("task_create", ""),
+        ("mcp__forms__submit", ""),
         ("search_index_delete", ""),
         ("monitor_alert_createorupdate", ""),
         ("find_and_replace", ""),

@@ -133,7 +133,7 @@ class _Shell:
         if any(map(_HIJACKS.match, command.variables)):
             why = "sets a variable that makes programs run other code"
             actions = [never_low(a, why) for a in actions or [act("read", "export")]]
-        if any(action.risk != "low" and action.verb != SELF for action in actions):
+        if words and any(action.risk != "low" and action.verb != SELF for action in actions):
             actions = self.guard_self(words, actions)
         return actions + self.follow(outputs, depth)
 

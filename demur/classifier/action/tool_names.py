@@ -33,9 +33,9 @@ _SAYS_IT_WRITES = re.compile(
 def judge(name: str, description: str, operation: str, targets: Sequence[str]) -> Action:
     """`operation` is an argument that picks one of the tool's functions: {"action": "delete"}."""
     words = words_of(_RUN_TOGETHER.sub(r"\1_", name.rpartition("__")[2]))
-    if is_a("reading_tools", joined := "".join(words)):
+    if is_a("reading_tools", name.lower()):
         return act("read", name, targets)
-    if is_a("waiting_tools", joined):
+    if is_a("waiting_tools", joined := "".join(words)):
         return act("wait", name, targets)
     if is_a("testing_tools", joined):
         return act("test", name, targets)
