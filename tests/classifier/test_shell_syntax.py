@@ -104,11 +104,18 @@ def test_a_huge_file_in_a_here_document_is_an_ordinary_edit():
     assert (action.risk, action.edits[0].after) == ("medium", text)
 
 
+def test_a_fault_in_the_classifier_is_logged_and_put_to_a_person(monkeypatch, caplog):
+    monkeypatch.setattr("demur.classifier.action.shell.parse", lambda line: 1 / 0)
+    assert classify_call("bash", {"command": "ls"}).risk == "high"
+    assert "ZeroDivisionError" in caplog.text
+
+
 @seeded
 @given(st.one_of(noise, st.text()))
 def test_any_text_gets_a_verdict_with_a_reason_of_one_line(text):
     for action in (classify_command(text), classify_call(text, text, text)):
         assert action.why
+        assert "demur failed" not in action.why
         assert "\n" not in action.why
 
 

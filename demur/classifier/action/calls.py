@@ -65,10 +65,16 @@ class _Call:
         self.words = words_of(self.tool)
         self.types = False  # it sends keystrokes, which may be for a shell or for anything else
 
-    def steps(self) -> list[Step]:
+    def steps(self) -> Iterator[Step]:
+        yield from self.by_shape() or self.by_name()
+
+    def by_shape(self) -> list[Step]:
         for reader in (self.keystrokes, self.shell, self.code, self.patch, self.editor):
             if steps := list(reader()):
                 return steps
+        return []
+
+    def by_name(self) -> list[Step]:
         operation = self.text(*_OPERATION) or ""
         named = tool_names.judge(self.name, self.description, operation[:40], self.targets())
         if named.kind == "edit" and self.is_remote():

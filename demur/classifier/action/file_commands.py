@@ -174,7 +174,7 @@ def git(site: Site, command: Command, arguments: Arguments) -> Iterator[Step]:
     elif name == "restore":
         yield _discard(site, "git restore", rest)
     elif name == "checkout" and not arguments.has("-b", "-B", "--orphan"):
-        if arguments.has("--"):
+        if "--" in command.words:
             yield _discard(site, "git checkout", command.words[command.words.index("--") + 1 :])
         elif paths := list(filter(_FILE_NAME.search, rest)) or rest[1:]:
             yield _discard(site, "git checkout", paths)

@@ -70,7 +70,14 @@ def classify_command(line: str, workspace: Workspace = Workspace()) -> Action:  
 
 
 def judge(steps: Iterable[Step], site: Site) -> Action:
-    return chain(_Shell(site).follow(steps, 0))
+    try:
+        return chain(_Shell(site).follow(steps, 0))
+    except Exception:
+        # A fault here must neither let a call through nor end the run: a person decides.
+        import logging
+
+        logging.getLogger(__name__).exception("Could not classify a call")
+        return unparsed("sh", "demur failed while reading this call")
 
 
 class _Shell:
