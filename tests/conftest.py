@@ -1,3 +1,4 @@
+import functools
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from demur.models.download import fetch, plan_download
 from demur.models.library import Library, NotDownloadedError
 from demur.paths import Paths
 from tests.harness import Home
+from tests.random_models import write_model
+from tests.templates import template
 
 
 @pytest.fixture(scope="session")
@@ -28,6 +31,18 @@ def tiny(downloads):
     except NotDownloadedError as missing:
         fetch(plan_download(missing.reference), paths.models)
     return library.find("tiny").file.path
+
+
+@pytest.fixture(scope="session")
+def random_model(tiny, downloads, tmp_path_factory):
+    """Gives the path of a random-weight model with Qwen3.5's chat template."""
+
+    @functools.cache
+    def make(architecture, seed=0):
+        path = tmp_path_factory.mktemp("model") / f"{architecture}.gguf"
+        return write_model(path, architecture, tiny, template("Qwen3.5-4B", downloads), seed)
+
+    return make
 
 
 @contextmanager
