@@ -1,36 +1,169 @@
-"""One reply, a token at a time: which token comes next, and what it means."""
+"""One reply, a token at a time: which token comes next, and what it means.
+
+Invariant: only `accept` changes anything, so replaying a draft's tokens rebuilds the whole state.
+"""
 
 import codecs
 
-from demur.chat import Finish, ReplyEvent, Text
+import numpy as np
+
+from demur.chat import Finish, Options, ReplyEvent, Text, ToolCall
+from demur.engine.formats.marks import HIDE
+from demur.engine.formats.parser import Parser
 from demur.engine.protocol import Draft
+from demur.engine.worker.constraint import Constraint
 from demur.engine.worker.context import Logits
 from demur.engine.worker.prompt import Prompter
 from demur.engine.worker.sampler import Sampler
+from demur.errors import BadRequestError
+
+# When the grammar refuses a draw, these likeliest tokens are tried before the whole vocabulary.
+_SHORTLIST_TOKENS = 512
+_ANSWER_ROOM_TOKENS = 1024
+_LONGEST_CHARACTER_BYTES = 4
 
 
 class Reply:
     def __init__(self, prompter: Prompter, draft: Draft, max_tokens: int) -> None:
         """Tokens that the draft already holds are replayed: their events were sent before."""
         self.finish: Finish | None = None
-        self._vocabulary = prompter.vocabulary
-        self._sampler = Sampler(draft.options.sampling, draft.seed, self._vocabulary)
+        options = self._options = draft.options
+        vocabulary = self._vocabulary = prompter.vocabulary
+        self._sampler = Sampler(options.sampling, draft.seed, vocabulary)
         self._max_tokens = max_tokens
+        thought, opening = prompter.thought, draft.prompt.opening
+        if thought and thought.closed_after(opening):
+            thought = None
+        form = prompter.tool_format if options.tools else None
+        self._parser = Parser(
+            thought=thought,
+            in_thought=bool(thought and thought.open_after(opening)),
+            form=form,
+            tools={tool.name: tool for tool in options.tools},
+            calls_after_text=options.response_schema is None,
+            stop=options.stop,
+        )
+        self._constraint = Constraint(prompter, options, self._parser, draft.prompt.thinking)
+        markers = [*(thought or ()), *((form.opener, form.closer) if form else ())]
+        spellings = [vocabulary.spell(marker) or [-1] for marker in markers]
+        firsts = {spelling[0] for spelling in spellings}
+        # Markers that have tokens of their own count only as those: spelled out, they are quoted.
+        self._tags = firsts if firsts <= set(vocabulary.special.values()) else None
+        self._marker_starts = {marker[0] for marker in markers}
+        self._marker_ends = {ord(marker[-1]) for marker in markers}
+        inner = map(vocabulary.special.get, form.inner_tags if form else ())
+        self._silent = vocabulary.control.difference(firsts, inner)
+        self._closer = (vocabulary.spell(thought.closer) or []) if thought else []
+        self._newline = vocabulary.tokenize("\n", continuing=True)[-1:] if thought else []
+        self._budget = _thinking_budget(options, max_tokens - len(self._newline + self._closer))
+        # A model that was not trained to call tools is apt to make the same call for ever.
+        self._ends_at_repeat = bool(form and form.name == "generic")
+        self._calls: list[tuple[str, str]] = []
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._tokens: list[int] = []
         for token in draft.tokens:
             self.accept(token)
 
     def choose(self, logits: Logits) -> int:
+        position = len(self._tokens)
+        thinking = self._parser.phase == "thought" and bool(self._closer)
+        if thinking and self._must_close():
+            written = self._closed_so_far()
+            if not written and self._newline and self._tokens[-1:] != self._newline:
+                return self._newline[0]
+            return self._closer[written]
         self._sampler.adjust(logits, self._tokens)
-        return self._sampler.draw(logits, len(self._tokens))
+        token, attempt = self._sampler.draw(logits, position), 0
+        while not self._allows(token):
+            if self._calls and self._parser.phase == "text" and self._vocabulary.eos:
+                # It wants to talk. Masking would leave it nothing to do but call again.
+                return self._vocabulary.eos_token
+            logits[token] = -np.inf
+            if self._constraint.in_charge:
+                self._mask(logits)
+            if logits.max() == -np.inf:
+                raise BadRequestError(
+                    "No token can continue this reply in the form that was asked for. "
+                    "Remove logit_bias, or loosen the schema."
+                )
+            attempt += 1
+            token = self._sampler.draw(logits, position, attempt)
+        if thinking and self._vocabulary.is_end(token):
+            return self._closer[self._closed_so_far()]  # there has been no answer yet
+        return token
 
     def accept(self, token: int) -> list[ReplyEvent]:
         self._tokens.append(token)
         if self._vocabulary.is_end(token):
-            self.finish = "stop"
-            return []
+            return self._end([], cut_off=False)
+        piece = b"" if token in self._silent else self._vocabulary.piece(token)
+        events = self._parser.feed(self._as_read(token, self._decoder.decode(piece)))
+        self._constraint.follow(token)
+        for index, event in enumerate(events):
+            if isinstance(event, ToolCall):
+                repeated = self._ends_at_repeat and (event.name, event.arguments) in self._calls
+                self._calls.append((event.name, event.arguments))
+                if repeated or not self._options.parallel_calls:
+                    self.finish = "tool_calls"
+                    return events[: index if repeated else index + 1]
+        if self._parser.phase == "stopped":
+            return self._end(events, cut_off=False)
         if len(self._tokens) >= self._max_tokens:
+            return self._end(events, cut_off=True)
+        return events
+
+    def _end(self, events: list[ReplyEvent], *, cut_off: bool) -> list[ReplyEvent]:
+        last = self._parser.end(cut_off=cut_off)
+        if self._calls or self._options.tool_choice == "required":
+            last = [event for event in last if not isinstance(event, Text)]  # half of an opener
+        if cut_off and self._parser.phase != "stopped":
             self.finish = "length"
-        text = self._decoder.decode(self._vocabulary.piece(token))
-        return [Text(text)] if text else []
+        else:
+            self.finish = "tool_calls" if self._calls else "stop"
+        return events + last
+
+    def _as_read(self, token: int, text: str) -> str:
+        free = not self._constraint.in_charge and self._parser.phase != "call"
+        if free and self._tags and token not in self._tags:
+            for start in self._marker_starts:
+                text = text.replace(start, start + HIDE)
+        return text
+
+    def _allows(self, token: int) -> bool:
+        if self._constraint.in_charge:
+            unseen = token in self._silent and not self._vocabulary.is_end(token)
+            return not unseen and self._constraint.allows(token)
+        piece = self._vocabulary.piece(token)
+        if token in self._silent or self._marker_ends.isdisjoint(piece):
+            return True
+        return self._constraint.allows_marker(self._as_read(token, piece.decode(errors="replace")))
+
+    def _mask(self, logits: Logits) -> None:
+        """Leave only tokens that the grammar allows: the likeliest of them, or failing that all."""
+        unlikely = max(len(logits) - _SHORTLIST_TOKENS, 0)
+        floor = np.partition(logits, unlikely)[unlikely]
+        for least in (floor, -np.inf):
+            allowed = self._constraint.allowed(np.flatnonzero(logits > least))
+            if any(map(self._allows, allowed.tolist())):
+                break
+        kept = logits[allowed]
+        logits.fill(-np.inf)
+        logits[allowed] = kept
+
+    def _must_close(self) -> bool:
+        """Not in the middle of a character, if that can be helped."""
+        grace = _LONGEST_CHARACTER_BYTES if self._decoder.getstate()[0] else 0
+        return len(self._tokens) >= self._budget + grace
+
+    def _closed_so_far(self) -> int:
+        lengths = range(len(self._closer) - 1, 0, -1)
+        return next((n for n in lengths if self._tokens[-n:] == self._closer[:n]), 0)
+
+
+def _thinking_budget(options: Options, room: int) -> int:
+    """Unless told otherwise, keep half of a short reply for the answer, and a quarter of a long."""
+    if options.thinking is False:
+        return 0
+    if options.thinking_budget is not None and 0 <= options.thinking_budget < room:
+        return options.thinking_budget
+    return room - max(room // 4, min((room + 1) // 2, _ANSWER_ROOM_TOKENS))
