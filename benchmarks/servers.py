@@ -75,7 +75,10 @@ class Server:
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         self.process = subprocess.Popen(command, env=self.env, **quiet)
         if port:
-            self.http = httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=600)
+            fresh = {"Connection": "close"}  # llama-server drops a kept one without warning
+            self.http = httpx2.Client(
+                base_url=f"http://127.0.0.1:{port}", headers=fresh, timeout=600
+            )
 
     def wake(self):
         """Anything that has to be done by hand after an unload."""

@@ -1,15 +1,8 @@
-"""The settings in `config.toml`. The file is optional, and so is each line of it."""
+"""The settings. `config.toml` is optional, and so is each line of it."""
 
-import difflib
-import tomllib
-from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal
 
-import msgspec
 from msgspec import Meta, Struct
-
-from demur.errors import ConfigError
-from demur.units import parse_duration, parse_size
 
 
 class Seconds(float):
@@ -26,6 +19,22 @@ def about(description: str) -> Meta:
 
 Positive = Annotated[int, Meta(gt=0, lt=2**31)]
 Natural = Annotated[int, Meta(ge=0, lt=2**31)]
+Amount = Annotated[float, Meta(ge=0, le=1e15)]
+Guard = Literal[
+    "low_confidence",
+    "high_stakes",
+    "cooldown",
+    "change_too_large",
+    "iteration_limit",
+    "no_meaningful_change",
+    "max_steps_exceeded",
+    "deadline_exceeded",
+    "repeated_permanent_failure",
+    "retry_storm_detected",
+    "similar_prompt_loop",
+    "no_progress",
+    "repetitive_output",
+]
 
 
 class BudgetSettings(Struct, frozen=True):
@@ -40,6 +49,42 @@ class CacheSettings(Struct, frozen=True):
     max_age: Annotated[Seconds, about("Counted from the last use")] = Seconds(7 * 86400)
 
 
+class GuardSettings(Struct, frozen=True):
+    off: Annotated[tuple[Guard, ...], about("Guards to switch off, by their reason")] = ()
+    max_steps: Annotated[Positive, about("Ask after this many replies in a run")] = 100
+    deadline: Annotated[Seconds, about("Ask once a run has lasted this long")] = Seconds(7200)
+    max_changed_lines: Annotated[Positive, about("Ask once a run has changed more")] = 400
+    max_test_cycles: Annotated[Positive, about("Edit-and-test cycles with no improvement")] = 3
+    cooldown: Annotated[Seconds, about("Before the same lines or target again")] = Seconds(30)
+
+
+class Rule(Struct, frozen=True):
+    """A standing yes for a high-risk action."""
+
+    verb: Annotated[str, about("As `demur classify` names it, such as `git push`")]
+    targets: Annotated[tuple[str, ...], about("Patterns; each target must match one")] = ("*",)
+    folder: Annotated[str | None, about("Only for runs in this folder, or below it")] = None
+
+
+class Limits(Struct, frozen=True):
+    """Hard limits. No answer can lift them."""
+
+    tokens: Annotated[Positive | None, about("Read and generated; cached ones are free")] = None
+    time: Annotated[Seconds | None, about("Spent on the model")] = None
+    watt_hours: Annotated[Amount | None, about("Used by the local model")] = None
+    money: Annotated[Amount | None, about("In the currency of `[prices]`")] = None
+
+
+class LimitSettings(Struct, frozen=True):
+    run: Limits = Limits()
+    day: Limits = Limits()
+
+
+class Price(Struct, frozen=True):
+    input: Annotated[Amount, about("For a million tokens read")]
+    output: Annotated[Amount, about("For a million tokens generated")]
+
+
 class ModelSettings(Struct, frozen=True):
     path: Annotated[str | None, about("A GGUF file. A relative path starts at the config")] = None
     hf: Annotated[str | None, about("`owner/repo:quant` on Hugging Face")] = None
@@ -48,6 +93,10 @@ class ModelSettings(Struct, frozen=True):
     context: Annotated[Positive | None, about("In tokens. Unset: what fits")] = None
     gpu_layers: Annotated[Natural | None, about("Unset: what fits")] = None
     threads: Annotated[Positive | None, about("Unset: one for each physical core")] = None
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, (self.path, self.hf, self.url or self.command))) != 1:
+            raise ValueError('a model needs one source, such as path = "~/some.gguf"')
 
 
 class Settings(Struct, frozen=True):
@@ -58,7 +107,15 @@ class Settings(Struct, frozen=True):
         Annotated[int, Meta(ge=0, le=65535)] | Literal[False],
         about("The loopback port, or `false`. Reserved: no port is opened yet"),
     ] = 7734
+    mode: Annotated[
+        Literal["enforce", "observe"],
+        about("`observe` records the guards' verdicts and acts on none"),
+    ] = "enforce"
     budget: BudgetSettings = BudgetSettings()
+    guards: GuardSettings = GuardSettings()
+    rules: tuple[Rule, ...] = ()
+    limits: LimitSettings = LimitSettings()
+    prices: dict[str, Price] = {}
     cache: CacheSettings = CacheSettings()
     models: dict[str, ModelSettings] = {}
 
@@ -68,66 +125,9 @@ TABLES: dict[str, type[Struct]] = {
     "budget": BudgetSettings,
     "cache": CacheSettings,
     "models.NAME": ModelSettings,
+    "guards": GuardSettings,
+    "[rules]": Rule,
+    "limits.run": Limits,
+    "limits.day": Limits,
+    "prices.MODEL": Price,
 }
-_Table = TypeVar("_Table", bound=Struct)
-
-
-def load_settings(path: Path) -> Settings:
-    try:
-        return _settings(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except FileNotFoundError:
-        return Settings()
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise ConfigError(
-            f'{path} is not valid TOML: {error}. Lines look like idle_ttl = "5m", '
-            "with text in straight quotes."
-        ) from None
-    except (OSError, ValueError) as error:
-        raise ConfigError(f"{path}: {error}.") from None
-
-
-def _settings(document: dict[str, Any]) -> Settings:
-    for name, kind in TABLES.items():
-        if name in document:
-            document[name] = _table(document[name], kind, name)
-    models = document.get("models")
-    for name, table in models.items() if isinstance(models, dict) else ():
-        model = document["models"][name] = _table(table, ModelSettings, f"models.{name}")
-        if sum(map(bool, (model.path, model.hf, model.url or model.command))) != 1:
-            raise ValueError(f'[models.{name}] needs one source, such as path = "~/some.gguf"')
-    return _table(document, Settings, "")
-
-
-def _table(values: object, kind: type[_Table], name: str) -> _Table:
-    if not isinstance(values, dict):
-        raise ValueError(f"{name} is a table. Start it with a line such as {_heading(kind)}")
-    place = f" in [{name}]" if name else ""
-    for key in values:
-        if key not in kind.__struct_fields__:
-            raise ValueError(f"unknown setting {key!r}{place}. {_cure(key, values[key], kind)}")
-    try:
-        return msgspec.convert(values, kind, dec_hook=_quantity)
-    except msgspec.ValidationError as error:
-        fault, _, key = str(error).rpartition(" - at `$.")
-        raise ValueError(f"{key.rstrip('`')}{place}: {fault}") from None
-
-
-def _cure(key: str, value: object, kind: type[Struct]) -> str:
-    for other in TABLES.values():
-        if key in other.__struct_fields__:
-            return f"It belongs {_heading(other, 'under ') or 'at the top, above every [table]'}"
-    if close := difflib.get_close_matches(key.lower(), kind.__struct_fields__, 1):
-        return f"The nearest is {close[0]!r}"
-    if kind is ModelSettings and isinstance(value, dict):
-        return 'A name with a dot needs quotes: [models."qwen3.5"]'
-    return f"The settings here are {', '.join(kind.__struct_fields__)}"
-
-
-def _heading(kind: type[Struct], lead: str = "") -> str:
-    return next((f"{lead}[{name}]" for name in TABLES if name and TABLES[name] is kind), "")
-
-
-def _quantity(kind: type, value: object) -> object:
-    return Seconds(parse_duration(value)) if kind is Seconds else Bytes(parse_size(value))

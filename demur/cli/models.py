@@ -7,7 +7,7 @@ import typer
 from demur.cli.obtain import obtain_model, propose, warn_of_unused_card
 from demur.cli.output import AsJson, print_json, show
 from demur.client import Connection
-from demur.config import load_settings
+from demur.config_file import load_settings
 from demur.models.catalogue import CATALOGUE
 from demur.models.library import Library
 from demur.paths import Paths

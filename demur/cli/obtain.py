@@ -4,7 +4,7 @@ from pathlib import Path
 
 from demur.cli.output import note
 from demur.cli.terminal import Terminal
-from demur.config import load_settings
+from demur.config_file import load_settings
 from demur.errors import DemurError
 from demur.hardware.nvidia import Card, Nvml
 from demur.models.catalogue import CATALOGUE, Entry, recommend

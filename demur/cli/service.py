@@ -31,7 +31,7 @@ _PASSED_ON = (
 @service.command()
 def install() -> None:
     """Install and start the user service. Run it again after moving or upgrading demur."""
-    from demur.config import load_settings
+    from demur.config_file import load_settings
 
     paths, folder = Paths.from_environment(), _unit_folder()
     load_settings(paths.config)  # its faults are easier to read here than in the journal

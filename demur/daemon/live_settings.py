@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 
-from demur.config import load_settings
+from demur.config_file import load_settings
 from demur.errors import ConfigError
 from demur.models.library import Library
 from demur.paths import Paths

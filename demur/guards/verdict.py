@@ -1,13 +1,25 @@
-"""What a guard can say."""
+"""What a guard can say. Where it has nothing to say, the verdict is None: allow."""
 
 from typing import Literal
 
 from msgspec import Struct
 
-Reason = Literal["cost_gate", "declined", "approval_timeout", "cancelled"]
+from demur.config import Guard
+
+Reason = (
+    Guard
+    | Literal[
+        "cost_gate",
+        "budget_exceeded",
+        "unknown_model_pricing",
+        "declined",
+        "approval_timeout",
+        "cancelled",
+    ]
+)
 
 
 class Verdict(Struct, frozen=True):
-    kind: Literal["allow", "nudge", "ask", "stop"]
+    kind: Literal["nudge", "ask", "stop"]
     reason: Reason
     sentence: str

@@ -1,6 +1,7 @@
 import pytest
 
-from demur.config import Settings, load_settings
+from demur.config import Settings
+from demur.config_file import load_settings
 from demur.errors import ConfigError
 from demur.units import format_duration_range, parse_duration, parse_size
 
