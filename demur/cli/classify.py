@@ -4,7 +4,6 @@ import codecs
 import json
 import sys
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
@@ -12,10 +11,11 @@ import typer
 from msgspec.structs import replace
 
 from demur.chat import Action
-from demur.classifier.action import Programs, Workspace, classify_call, classify_command
+from demur.classifier.action import Workspace, classify_call, classify_command
 from demur.display import printable
-from demur.errors import BadRequestError, ConfigError
+from demur.errors import BadRequestError
 from demur.paths import Paths
+from demur.workspace import load_workspace
 
 # A row that cannot be judged must not pass for a harmless one.
 _CAUTIOUS = {"p_action": 1.0, "risk": "high"}
@@ -59,7 +59,7 @@ def classify(
     if previous is not None and not text:
         raise typer.BadParameter("--previous goes with a message.")
 
-    workspace = _workspace(cwd)
+    workspace = load_workspace(Paths.from_environment(), cwd)
     if jsonl:
         _answer_lines(sys.stdin.buffer, workspace)
         return
@@ -68,25 +68,6 @@ def classify(
         message = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
     row = _Row(message, command, tool, arguments, description, previous=previous)
     print(json.dumps(_verdict(row, workspace)) if as_json else printable(_line(row, workspace)))
-
-
-def _workspace(cwd: str | None) -> Workspace:
-    paths = Paths.from_environment()
-    return Workspace(
-        cwd=cwd and str(Path(cwd).expanduser().absolute()),
-        home=str(Path.home()),
-        protected=tuple({str(folder) for folder in paths}),
-        programs=_programs(paths.programs),
-    )
-
-
-def _programs(path: Path) -> Programs:
-    try:
-        return Programs().extended(path.read_bytes(), str(path))
-    except (FileNotFoundError, NotADirectoryError):
-        return Programs()
-    except OSError as error:
-        raise ConfigError(f"Cannot read {path}: {error.strerror}. Fix or remove it.") from error
 
 
 def _answer_lines(lines: Iterable[bytes], workspace: Workspace) -> None:

@@ -5,6 +5,7 @@ import time
 from typing import Any
 
 from demur.chat import Reasoning, Text, ToolCall
+from demur.chat_json import call_json
 from demur.daemon.job import Accepted, Answered, Outcome, Update
 from demur.daemon.questions import Question
 from demur.daemon.wire import error_body, sse
@@ -34,7 +35,9 @@ class ChatReply:
                 return self._chunk({"reasoning_content": update.text})
             case ToolCall():
                 self._calls += 1
-                return self._chunk({"tool_calls": [{"index": self._calls - 1, **_call(update)}]})
+                return self._chunk(
+                    {"tool_calls": [{"index": self._calls - 1, **call_json(update)}]}
+                )
             case Accepted():
                 return self._chunk(
                     {"role": "assistant"}, demur=self._demur | {"quote": update.quote}
@@ -63,7 +66,7 @@ class ChatReply:
             message["reasoning_content"] = reply.reasoning
         if reply.tool_calls:
             message["content"] = reply.content or None
-            message["tool_calls"] = list(map(_call, reply.tool_calls))
+            message["tool_calls"] = list(map(call_json, reply.tool_calls))
         return self._completion(message, outcome.finish) | self._totals(outcome)
 
     def failed_late(self, error: DemurError) -> Json:
@@ -110,8 +113,3 @@ class ChatReply:
                 "cost": cost,
             },
         }
-
-
-def _call(call: ToolCall) -> Json:
-    function = {"name": call.name, "arguments": call.arguments}
-    return {"id": call.id, "type": "function", "function": function}
