@@ -45,6 +45,8 @@ def arrange(
         turns.insert(leads, {"role": "user", "content": ""})
     if leads and not habits.takes_system:
         turns[0]["role"], leads = "user", False
+        if turns[1:] and turns[1]["role"] == "user":
+            _extend(turns[0], _joined(turns.pop(1))["content"], "\n")
     roles = [turn["role"] for turn in turns[leads:]]
     irregular = roles[:1] != ["user"] or any(a == b != "tool" for a, b in pairwise(roles))
     if irregular and not habits.takes_any_order:
@@ -69,7 +71,7 @@ def _add_result(turns: list[Turn], message: Message, name: str | None, shield: S
     if last.get("role") == "tool" or "tool_calls" in last:
         turn = {"role": "tool", "content": message.content}
         turn["tool_call_id"] = shield.text(message.tool_call_id or "")
-        turns.append(turn | {"name": shield.text(name)} if name else turn)
+        turns.append(turn | {"name": shield.text(name or "unknown")})
         return
     text = f"<tool_response>\n{message.content}\n</tool_response>"
     if last.get("results"):

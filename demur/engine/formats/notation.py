@@ -20,7 +20,8 @@ from demur.engine.formats.gbnf import (
 _HEX = "[0-9a-fA-F]"
 # Half of a surrogate pair is not text, and could not be sent on.
 _JSON_CHARACTER = (
-    rf'[^"\\\x00-\x1F] | "\\" (["\\/bfnrt] | "u" ([0-9a-cA-CefEF] {_HEX}{{3}}'
+    r"[\x20\x21\x23-\x5B\x5D-\uD7FF\uE000-\U0010FFFF]"
+    rf' | "\\" (["\\/bfnrt] | "u" ([0-9a-cA-CefEF] {_HEX}{{3}}'
     rf' | [dD] [0-7] {_HEX}{{2}} | [dD] [89abAB] {_HEX}{{2}} "\\u" [dD] [c-fC-F] {_HEX}{{2}}))'
 )
 # Counting takes a rule for each count and each character of the delimiter that is watched for.

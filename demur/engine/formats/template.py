@@ -25,6 +25,12 @@ OUTSIDE_SERVER = "an outside server: set `url` or `command` under `[models.NAME]
 Turn = dict[str, Any]  # a message, as templates expect it
 
 _DICT_ATTRIBUTES = frozenset(dir(dict))
+# For each message, Gemma 4's template searches the others, and idles on after it has found what it
+# wants: quadratic time. Each pair is the loop's test, and the statement after which it may end.
+_IDLING_LOOPS = (
+    ("{%- if not prev_nt.found -%}", "{%- set prev_nt.found = true -%}"),
+    ("{%- if ns_tool_scan.stopped -%}", "{%- set ns_tool_scan.stopped = true -%}"),
+)
 
 
 class ChatTemplate:
@@ -56,6 +62,9 @@ def compiled(source: str) -> Template:
     sandbox = _Sandbox(trim_blocks=True, lstrip_blocks=True, extensions=[loopcontrols, _Generation])
     sandbox.filters["tojson"] = _to_json
     sandbox.globals.update(raise_exception=_raise, strftime_now=time.strftime)
+    for test, statement in _IDLING_LOOPS:
+        if source.count(test) == source.count(statement) == 1:
+            source = source.replace(statement, statement + "{%- break -%}")
     try:
         return sandbox.from_string(source)
     except (TemplateError, SyntaxError, RecursionError) as error:

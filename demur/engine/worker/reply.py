@@ -130,13 +130,21 @@ class Reply:
         return text
 
     def _allows(self, token: int) -> bool:
-        if self._constraint.in_charge:
-            unseen = token in self._silent and not self._vocabulary.is_end(token)
-            return not unseen and self._constraint.allows(token)
         piece = self._vocabulary.piece(token)
+        if self._constraint.in_charge:
+            # The grammar and the parser must see the same characters.
+            unseen = token in self._silent and not self._vocabulary.is_end(token)
+            return not unseen and self._is_utf8(piece) and self._constraint.allows(token)
         if token in self._silent or self._marker_ends.isdisjoint(piece):
             return True
         return self._constraint.allows_marker(self._as_read(token, piece.decode(errors="replace")))
+
+    def _is_utf8(self, piece: bytes) -> bool:
+        try:
+            codecs.utf_8_decode(self._decoder.getstate()[0] + piece, "strict", False)
+        except UnicodeDecodeError:
+            return False
+        return True
 
     def _mask(self, logits: Logits) -> None:
         """Leave only tokens that the grammar allows: the likeliest of them, or failing that all."""
