@@ -7,7 +7,7 @@ import codecs
 
 import numpy as np
 
-from demur.chat import Finish, Options, ReplyEvent, Text, ToolCall
+from demur.chat import Finish, ReplyEvent, Text, ToolCall
 from demur.engine.formats.marks import HIDE
 from demur.engine.formats.parser import Parser
 from demur.engine.protocol import Draft
@@ -15,12 +15,11 @@ from demur.engine.worker.constraint import Constraint
 from demur.engine.worker.context import Logits
 from demur.engine.worker.prompt import Prompter
 from demur.engine.worker.sampler import Sampler
+from demur.engine.worker.thinking import ThinkingBudget
 from demur.errors import BadRequestError
 
 # When the grammar refuses a draw, these likeliest tokens are tried before the whole vocabulary.
 _SHORTLIST_TOKENS = 512
-_ANSWER_ROOM_TOKENS = 1024
-_LONGEST_CHARACTER_BYTES = 4
 
 
 class Reply:
@@ -53,9 +52,7 @@ class Reply:
         self._marker_ends = {ord(marker[-1]) for marker in markers}
         inner = map(vocabulary.special.get, form.inner_tags if form else ())
         self._silent = vocabulary.control.difference(firsts, inner)
-        self._closer = (vocabulary.spell(thought.closer) or []) if thought else []
-        self._newline = vocabulary.tokenize("\n", continuing=True)[-1:] if thought else []
-        self._budget = _thinking_budget(options, max_tokens - len(self._newline + self._closer))
+        self._budget = ThinkingBudget(vocabulary, thought, options, max_tokens) if thought else None
         # A model that was not trained to call tools is apt to make the same call for ever.
         self._ends_at_repeat = bool(form and form.name == "generic")
         self._calls: list[tuple[str, str]] = []
@@ -66,12 +63,11 @@ class Reply:
 
     def choose(self, logits: Logits) -> int:
         position = len(self._tokens)
-        thinking = self._parser.phase == "thought" and bool(self._closer)
-        if thinking and self._must_close():
-            written = self._closed_so_far()
-            if not written and self._newline and self._tokens[-1:] != self._newline:
-                return self._newline[0]
-            return self._closer[written]
+        budget = self._budget if self._parser.phase == "thought" else None
+        if budget:
+            forced = budget.forced(self._tokens, mid_character=bool(self._decoder.getstate()[0]))
+            if forced is not None:
+                return forced
         self._sampler.adjust(logits, self._tokens)
         token, attempt = self._sampler.draw(logits, position), 0
         while not self._allows(token):
@@ -88,8 +84,8 @@ class Reply:
                 )
             attempt += 1
             token = self._sampler.draw(logits, position, attempt)
-        if thinking and self._vocabulary.is_end(token):
-            return self._closer[self._closed_so_far()]  # there has been no answer yet
+        if budget and self._vocabulary.is_end(token):
+            return budget.closing(self._tokens)  # there has been no answer yet
         return token
 
     def accept(self, token: int) -> list[ReplyEvent]:
@@ -157,21 +153,3 @@ class Reply:
         kept = logits[allowed]
         logits.fill(-np.inf)
         logits[allowed] = kept
-
-    def _must_close(self) -> bool:
-        """Not in the middle of a character, if that can be helped."""
-        grace = _LONGEST_CHARACTER_BYTES if self._decoder.getstate()[0] else 0
-        return len(self._tokens) >= self._budget + grace
-
-    def _closed_so_far(self) -> int:
-        lengths = range(len(self._closer) - 1, 0, -1)
-        return next((n for n in lengths if self._tokens[-n:] == self._closer[:n]), 0)
-
-
-def _thinking_budget(options: Options, room: int) -> int:
-    """Unless told otherwise, keep half of a short reply for the answer, and a quarter of a long."""
-    if options.thinking is False:
-        return 0
-    if options.thinking_budget is not None and 0 <= options.thinking_budget < room:
-        return options.thinking_budget
-    return room - max(room // 4, min((room + 1) // 2, _ANSWER_ROOM_TOKENS))

@@ -1,15 +1,12 @@
 """A model's tokenizer and chat template. Loading them takes neither weights nor VRAM."""
 
-import contextlib
 import ctypes
 import re
-import threading
 from pathlib import Path
 
 import numpy as np
 
 from demur.engine.formats.history import TAGS
-from demur.engine.formats.template import compiled
 from demur.engine.formats.thoughts import THOUGHTS
 from demur.engine.worker.llama import last_errors, lib, load_model
 from demur.errors import BadModelError
@@ -26,13 +23,9 @@ class Vocabulary:
         """A `template` takes the place of the file's own."""
         self.header = read_header(Path(path))
         self.template: str | None = template or self.header.metadata.get("tokenizer.chat_template")
-        # Compiling takes tens of milliseconds of a wake, and llama.cpp lets Python run meanwhile.
-        compiling = threading.Thread(target=_compile, args=(self.template,))
         params = lib.llama_model_default_params()
         params.vocab_only = True
-        compiling.start()
         model = load_model(path, params, devices=[])
-        compiling.join()
         if not model:
             raise BadModelError(
                 f"llama.cpp cannot read {path} ({last_errors()}). "
@@ -128,10 +121,3 @@ def _is_tag(name: str, template: str) -> bool:
     if name in _MARKERS or name == "</s>" or _BARRED_TAG.fullmatch(name):
         return True
     return len(name) > 2 and name[0] in "<[" and name in template
-
-
-def _compile(template: str | None) -> None:
-    """A fault in the template is reported when it is used."""
-    if template:
-        with contextlib.suppress(BadModelError):
-            compiled(template)
