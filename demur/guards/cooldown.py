@@ -1,0 +1,61 @@
+"""`cooldown`: the same lines, or the same high-risk target, again with nothing learned."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from demur.fingerprint import Fingerprinter
+from demur.guards.recent import Recent
+from demur.guards.sketch import likeness
+from demur.guards.steps import Call, Proposal, encodable
+from demur.guards.verdict import Fault
+
+_REWORDED = 0.6
+
+
+class _Touch(NamedTuple):
+    call: Call
+    at: float
+
+
+class Cooldown:
+    def __init__(self, seconds: float, fingerprint: Fingerprinter) -> None:
+        self._seconds = seconds
+        self._fingerprint = fingerprint
+        self._touched: Recent[str, _Touch] = Recent(64)
+
+    def learned(self) -> None:
+        self._touched.clear()
+
+    def record(self, proposal: Proposal, now: float) -> None:
+        """The call has been carried out."""
+        for place in self._places(proposal, done=True):
+            self._touched[place] = _Touch(proposal.call, now)
+
+    def check(self, proposals: Sequence[Proposal], now: float) -> Fault | None:
+        for proposal in proposals:
+            call = proposal.call
+            for place in self._places(proposal, done=False):
+                last = self._touched.get(place)
+                if last is None or now - last.at >= self._seconds or call.waits:
+                    continue
+                if call.risk != "high":
+                    finding = f"`{call.name}` changes the lines that were changed a moment ago."
+                    advice = "Look at the file or run a test before changing them again."
+                    return Fault("cooldown", finding, advice, firm=False)
+                if likeness(call.words, last.call.words) >= _REWORDED:
+                    finding = f"`{call.name}` was carried out on the same target a moment ago."
+                    advice = "It did not fail. Check its effect instead of doing it again."
+                    return Fault("cooldown", finding, advice, firm=call.key == last.call.key)
+        return None
+
+    def _places(self, proposal: Proposal, *, done: bool) -> Iterator[str]:
+        action = proposal.action
+        if action.risk == "high":
+            named = encodable("\0".join((action.verb, *action.targets)))
+            yield self._fingerprint(named) if action.targets else proposal.call.key
+            return
+        for edit in action.edits[:16]:
+            # The lines are those that the last edit wrote, or the whole file both times.
+            lines = edit.after if done and edit.before is not None else edit.before
+            if lines is None or lines.strip():
+                yield self._fingerprint(encodable(edit.path), lines and encodable(lines.strip()))

@@ -1,0 +1,121 @@
+"""`high_stakes`: a high-risk action that no rule or earlier yes covers."""
+
+import glob
+import posixpath
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from demur.chat import Action
+from demur.classifier.action.effects import SELF
+from demur.config import Rule
+from demur.display import preview
+from demur.fingerprint import Fingerprinter
+from demur.guards.recent import Recent
+from demur.guards.steps import Outcome, Proposal, encodable
+from demur.guards.verdict import Permit, Verdict
+
+_NAMED_VERBS = 3
+
+
+class HighStakes:
+    def __init__(self, rules: Sequence[Rule], fingerprint: Fingerprinter) -> None:
+        self._rules = rules
+        self._fingerprint = fingerprint
+        self._granted: Recent[str, None] = Recent(1024)
+        self._in_doubt: Recent[str, None] = Recent(256)
+
+    def record(self, outcome: Outcome) -> None:
+        if outcome.in_doubt:
+            self._in_doubt[outcome.call.key] = None
+        elif outcome.failure is None:
+            self._in_doubt.pop(outcome.call.key, None)
+
+    def check(self, proposals: Sequence[Proposal], cwd: str | None) -> Verdict | None:
+        sentences, permits = [], []
+        for call in (proposal.call for proposal in proposals):
+            if call.key in self._in_doubt:
+                sentences.append(
+                    f"`{call.name}` failed, but may have taken effect. This would do it again."
+                )
+                permits.append(Permit("high_stakes", call.name, lasting=False))
+        parts = [
+            part
+            for proposal in proposals
+            for part in high_parts(proposal.action)
+            if not self._covers(_permit(part), cwd)
+        ]
+        if parts:
+            sentences.append(_sentence(parts))
+            permits += map(_permit, parts)
+        if not permits:
+            return None
+        sentence = " ".join(list(dict.fromkeys(sentences))[-_NAMED_VERBS:])
+        return Verdict("ask", "high_stakes", sentence, permits=tuple(dict.fromkeys(permits)))
+
+    def grant(self, permit: Permit) -> None:
+        for key in self._keys(permit):
+            self._granted[key] = None
+
+    def _covers(self, permit: Permit, cwd: str | None) -> bool:
+        if not permit.lasting:
+            return False
+        granted = all(key in self._granted for key in self._keys(permit))
+        rules = [rule for rule in self._rules if _applies(rule, permit.verb, cwd)]
+        return granted or any(_allows(rule, permit.targets) for rule in rules)
+
+    def _keys(self, permit: Permit) -> Iterator[str]:
+        # Targets go together: a yes to `origin dev` and to `fork main` is none to `origin main`.
+        yield self._fingerprint(encodable(permit.verb), list(map(encodable, permit.targets)))
+
+
+def high_parts(action: Action) -> list[Action]:
+    return [part for part in action.parts or (action,) if part.risk == "high"]
+
+
+def rules_for(verdict: Verdict, folder: str) -> list[Rule]:
+    """What "yes always, in this folder" would store. Empty if that cannot be stored."""
+    permits = [permit for permit in verdict.permits if permit.reason == "high_stakes"]
+    if not folder or not all(permit.lasting for permit in permits):
+        return []
+    return [Rule(p.verb, tuple(map(glob.escape, p.targets)), folder) for p in permits]
+
+
+def _permit(part: Action) -> Permit:
+    # What cannot be read, or names its targets only when it runs, is another action each time.
+    known = part.kind != "unparsed" and not any("$" in t or "`" in t for t in part.targets)
+    return Permit("high_stakes", part.verb, part.targets, lasting=known and part.verb != SELF)
+
+
+def _applies(rule: Rule, verb: str, cwd: str | None) -> bool:
+    if rule.verb != verb:
+        return False
+    if rule.folder is None:
+        return True
+    folder = posixpath.normpath(rule.folder).rstrip("/") + "/"
+    return cwd is not None and (posixpath.normpath(cwd) + "/").startswith(folder)
+
+
+def _allows(rule: Rule, targets: Sequence[str]) -> bool:
+    if not targets:  # a bare `git push` goes wherever it is set up to
+        return not rule.targets or "*" in rule.targets
+    return all(any(fnmatchcase(target, pattern) for pattern in rule.targets) for target in targets)
+
+
+def _sentence(parts: Sequence[Action]) -> str:
+    effects = {
+        "delete": "deletes for good",
+        "kill": "stops something that is running",
+        "send": "changes or sends something beyond this machine",
+        "edit": "changes a file that is not the run's to change",
+        "unparsed": "cannot be read, so it may do anything",
+    }
+    clauses = list(
+        dict.fromkeys(
+            "the call reaches demur's own questions or files"
+            if part.verb == SELF
+            else f"`{preview(part.verb, 40)}` {effects.get(part.kind, 'is hard to undo')}"
+            for part in parts
+        )
+    )
+    more = len(clauses) - _NAMED_VERBS
+    return f"High risk: {'; '.join(clauses[:_NAMED_VERBS])}{f'; and {more} more' * (more > 0)}."

@@ -1,0 +1,68 @@
+"""`similar_prompt_loop`: nearly the same request again and again."""
+
+import re
+from collections import deque
+from collections.abc import Sequence
+
+from demur.chat import Message
+from demur.fingerprint import Fingerprinter
+from demur.guards.steps import encodable
+from demur.guards.verdict import Fault
+
+_TIMES = 6
+_REMEMBERED = 18  # so that a cycle of up to three requests is seen
+_MAX_MESSAGES = 8
+_EDGE_CHARS = 1000
+
+# What a retry adds to a request without changing it. Any other word may be a batch's next item.
+_RETRY_WORDS = re.compile(
+    r"\b(?:(?:attempt|retry|try|iteration)\W{0,3}\d+(?: ?(?:of|/) ?\d+)?"
+    r"|\d{4}-\d\d-\d\d[t ]\d\d:\d\d:\d\d\S*"
+    r"|please|kindly|again|retry(?:ing)?|try|now|just|once more|one more time|(?:can|could) you)\b"
+)
+_WAITS = re.compile(r"\bsleep \d")
+_PUNCTUATION = str.maketrans(dict.fromkeys(".,!?:;()[]", " "))
+
+
+class SimilarPrompt:
+    def __init__(self, fingerprint: Fingerprinter) -> None:
+        self._fingerprint = fingerprint
+        self._recent: deque[str] = deque(maxlen=_REMEMBERED)
+        self._repeats = 0
+
+    def check(self, prompt: Sequence[Message]) -> Fault | None:
+        if not prompt:
+            return None
+        key = self._key(prompt)
+        self._repeats = self._repeats + 1 if key in self._recent else 0
+        self._recent.append(key)
+        times = self._recent.count(key)
+        if times < _TIMES or self._repeats < _TIMES - 1:
+            return None
+        return Fault(
+            "similar_prompt_loop",
+            f"Nearly the same request has come {times} times.",
+            "The same answer will not do. Answer differently, or say what stands in the way.",
+        )
+
+    def _key(self, prompt: Sequence[Message]) -> str:
+        """The request from the last reply on: what comes before that is the shared prefix."""
+        tail = prompt[-_MAX_MESSAGES:]
+        start = max((at for at, m in enumerate(tail) if m.role == "assistant"), default=0)
+        # A history that grows by results may be polling. The guards that read results judge it.
+        acts = tail[-1].role == "tool" or _WAITS.search(tail[start].content[-_EDGE_CHARS:])
+        gist = [_gist(encodable(message.content)) for message in tail[start:]]
+        calls = [encodable(call.id + call.arguments) for call in tail[start].tool_calls]
+        return self._fingerprint(gist, calls, len(prompt) if acts else 0)
+
+
+def _gist(text: str) -> list[str]:
+    if len(text) <= 2 * _EDGE_CHARS:
+        return _words(text)
+    head = text.find("\n", 0, _EDGE_CHARS) + 1
+    tail = text.rstrip().rfind("\n", -_EDGE_CHARS) + 1 or len(text)
+    return [*_words(text[:head]), text[head:tail], *_words(text[tail:])]
+
+
+def _words(text: str) -> list[str]:
+    return _RETRY_WORDS.sub(" ", text.lower()).translate(_PUNCTUATION).split()

@@ -1,0 +1,176 @@
+"""All the guards over one run: the one way in for the gateway, the guard API, hooks and replay."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from demur.chat import Message, Scores, Tool
+from demur.classifier.action import Workspace
+from demur.config import GuardSettings, Rule
+from demur.fingerprint import Fingerprinter
+from demur.guards import question
+from demur.guards.change_size import ChangeSize
+from demur.guards.high_stakes import HighStakes, rules_for
+from demur.guards.history import MAX_THREADS, Histories, working_folder
+from demur.guards.low_confidence import low_confidence
+from demur.guards.recent import Recent
+from demur.guards.run_length import RunLength
+from demur.guards.similar_prompt import SimilarPrompt
+from demur.guards.steps import Proposal, Reader, Result, encodable
+from demur.guards.thread import Thread
+from demur.guards.verdict import Fault, Reason, Verdict
+
+__all__ = ["Result", "Watch", "rules_for"]
+
+_MAX_FILES = 2000
+
+
+class Watch:
+    """One run. `now` is in monotonic seconds."""
+
+    def __init__(
+        self,
+        settings: GuardSettings,
+        rules: Sequence[Rule],
+        fingerprint: Fingerprinter,
+        workspace: Workspace,
+        now: float,
+    ) -> None:
+        self.steps = 0
+        self._settings = settings
+        self._workspace = workspace
+        self._reader = Reader(fingerprint)
+        self._histories = Histories(fingerprint)
+        self._threads: Recent[str, Thread] = Recent(MAX_THREADS)
+        self._length = RunLength(settings, now)
+        self._stakes = HighStakes(rules, fingerprint)
+        self._size = ChangeSize(settings.max_changed_lines)
+        self._prompts = SimilarPrompt(fingerprint)
+        self._prompts_nudged: set[Reason] = set()
+        self._silenced: set[Reason] = set(settings.off)
+        self._heard = ""
+        self._scores: Scores | None = None  # None: there is no doubt to raise
+
+    def hear(self, text: str, scores: Scores) -> None:
+        """The person's latest words. New ones may change everything, so loops start afresh."""
+        heard = self._reader.fingerprint(encodable(text))
+        if heard == self._heard or not text.strip():
+            return
+        self._heard, self._scores = heard, scores
+
+    def follow(self, messages: Sequence[Message], now: float) -> str:
+        """Take in what is new in a request's history, and return the history's thread."""
+        if not messages:
+            return ""
+        known = len(self._threads)
+        name, new = self._histories.advance(messages)
+        thread = self._thread(name)
+        if self._workspace.cwd is None and len(self._threads) > known:
+            self._workspace = replace(self._workspace, cwd=working_folder(messages))
+        for message in new:
+            if message.role == "assistant" and not thread.holds(message):
+                thread.open(message, self._reader.proposals(message, (), self._workspace))
+            elif message.role == "tool":
+                self.report(Result(message.tool_call_id or "", message.content), now, thread=name)
+            elif message.role == "user":
+                thread.answered(message.content)
+        return name
+
+    def before_step(
+        self, now: float, *, thread: str = "", prompt: Sequence[Message] | None = None
+    ) -> Verdict | None:
+        """Whether the model may be called."""
+        if stop := self._earned(self._thread(thread)):
+            return stop
+        if prompt is not None:
+            fault = self._prompts.check(prompt)
+            if fault is None:
+                self._prompts_nudged.clear()
+            elif verdict := self._escalate([fault], self._prompts_nudged):
+                return verdict
+        return self._ask(self._length.check(self.steps, now), ())
+
+    def judge(
+        self, reply: Message, tools: Sequence[Tool], now: float, *, thread: str = ""
+    ) -> Verdict | None:
+        """A finished reply, before anyone gets it."""
+        memory = self._thread(thread)
+        proposals = self._reader.proposals(reply, tools, self._workspace)
+        memory.judged = reply, proposals
+        self.steps += 1
+        faults = memory.faults(reply, proposals, now)
+        if verdict := self._earned(memory) or self._escalate(faults, memory.nudged):
+            return replace(verdict, action=question.describe(proposals))
+        asks = (
+            self._stakes.check(proposals, self._workspace.cwd),
+            low_confidence(self._scores, proposals),
+            self._size.check(proposals),
+            memory.cycles.check(proposals),
+            *self._length.check(self.steps - 1, now),
+        )
+        return self._ask(asks, proposals)
+
+    def deliver(self, reply: Message, now: float, *, thread: str = "") -> None:
+        """The reply that was last judged has been let through."""
+        memory = self._thread(thread)
+        judged, proposals = memory.judged or (None, [])
+        if judged is None or judged.tool_calls != reply.tool_calls:
+            proposals = self._reader.proposals(reply, (), self._workspace)
+        memory.judged = None
+        memory.open(reply, proposals)
+        self._histories.delivered(thread, reply)
+
+    def report(self, result: Result, now: float, *, thread: str = "") -> Verdict | None:
+        """A delivered call's result. One that answers no call is ignored."""
+        memory = self._thread(thread)
+        if proposal := memory.take(result.call_id):
+            outcome = self._reader.outcome(proposal, result)
+            memory.record(proposal, outcome, now)
+            self._stakes.record(outcome)
+            # A chain that ends in a failing test has still made its edits.
+            if outcome.failure is None or proposal.action.parts:
+                self._carried_out(proposal)
+        return self._earned(memory)
+
+    def grant(self, verdict: Verdict, *, for_run: bool = False) -> None:
+        """A yes to an ask."""
+        for permit in verdict.permits:
+            if permit.reason == "high_stakes":
+                if for_run and permit.lasting:
+                    self._stakes.grant(permit)
+            elif for_run or permit.reason == "low_confidence":
+                self._silenced.add(permit.reason)
+            elif permit.reason == "change_too_large":
+                self._size.extend()
+            elif permit.reason == "iteration_limit":
+                for thread in self._threads.values():
+                    thread.cycles.reset()
+            else:
+                self._length.extend(permit.reason)
+
+    def _thread(self, name: str) -> Thread:
+        thread = self._threads.get(name) or Thread(self._settings, self._reader)
+        self._threads[name] = thread
+        return thread
+
+    def _carried_out(self, proposal: Proposal) -> None:
+        self._size.record(proposal)
+        # Past the bound, later files count as the user's, which is the careful side to err on.
+        if len(self._workspace.own_files) + len(self._workspace.edited_files) < _MAX_FILES:
+            self._workspace = self._workspace.after(proposal.action)
+
+    def _earned(self, thread: Thread) -> Verdict | None:
+        return thread.stop if thread.stop and thread.stop.reason not in self._silenced else None
+
+    def _escalate(self, faults: Iterable[Fault], nudged: set[Reason]) -> Verdict | None:
+        faults = [fault for fault in faults if fault.reason not in self._silenced]
+        for fault in faults:
+            if fault.firm and fault.reason in nudged:
+                return Verdict("stop", fault.reason, f"{fault.finding} A warning did not help.")
+        first = next((fault for fault in faults if fault.reason not in nudged), None)
+        nudged.update(fault.reason for fault in faults)
+        return Verdict("nudge", first.reason, f"{first.finding} {first.advice}") if first else None
+
+    def _ask(self, asks: Iterable[Verdict | None], proposals: Sequence[Proposal]) -> Verdict | None:
+        raised = [ask for ask in asks if ask and ask.reason not in self._silenced]
+        return question.combine(raised, proposals)
