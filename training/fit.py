@@ -19,8 +19,8 @@ from training.examples import Example, Labels
 SEED = 7
 FOLDS = 5
 # Both were chosen by cross-validated log loss on the corpus.
-INVERSE_PENALTY = 1.0
-WORDING_SCALE = 3.0
+INVERSE_PENALTY = 0.4
+WORDING_SCALE = 4.0
 # A feature has to occur in this many different messages.
 MIN_MESSAGES = 2
 
@@ -39,6 +39,10 @@ class Dataset(NamedTuple):
 
 class Head(NamedTuple):
     regression: Any
+    temperature: float
+
+
+class Calibration(NamedTuple):
     temperature: float
     held_out: Floats  # calibrated probabilities of each labelled example, from its own fold
     truth: NDArray[np.int64]
@@ -64,29 +68,30 @@ def build_dataset(examples: list[Example]) -> Dataset:
     )
 
 
-def fit_head(data: Dataset, head: int, temperature_folds: int = FOLDS) -> Head:
-    """One head's regression, and the temperature that calibrates it on messages it did not see."""
-    rows = np.flatnonzero([labels[head] is not None for labels in data.labels])
+def fit_regression(data: Dataset, head: int) -> Any:
+    rows, truth = _labelled(data, head)
+    return _regression().fit(data.matrix[rows], truth)
+
+
+def calibrate(data: Dataset, head: int) -> Calibration:
+    """The temperature that gives a head its least log loss on messages that it did not see."""
+    rows, truth = _labelled(data, head)
     matrix, origins = data.matrix[rows], data.origins[rows]
-    truth = np.array([data.labels[row][head] for row in rows])
     logits = np.zeros((len(rows), truth.max() + 1))
     # A message and its variants share a fold, or the folds would flatter the model.
-    folds = GroupKFold(temperature_folds, shuffle=True, random_state=SEED)
+    folds = GroupKFold(FOLDS, shuffle=True, random_state=SEED)
     for train, test in folds.split(matrix, truth, origins):
         weights, bias = _columns(_regression().fit(matrix[train], truth[train]))
         logits[test] = matrix[test] @ weights + bias
+    # Variants are not how people write, so they have no say in the temperature.
+    written = rows == origins
+    logits, truth = logits[written], truth[written]
 
     def loss(temperature: float) -> float:
-        return float(-log_softmax(logits / temperature, axis=1)[np.arange(len(rows)), truth].mean())
+        return float(-log_softmax(logits / temperature, axis=1)[range(len(truth)), truth].mean())
 
     temperature = round(float(minimize_scalar(loss, bounds=(0.25, 4), method="bounded").x), 2)
-    written = rows == origins
-    return Head(
-        _regression().fit(matrix, truth),
-        temperature,
-        np.exp(log_softmax(logits[written] / temperature, axis=1)),
-        truth[written],
-    )
+    return Calibration(temperature, np.exp(log_softmax(logits / temperature, axis=1)), truth)
 
 
 def export(data: Dataset, heads: list[Head]) -> Model:
@@ -98,6 +103,12 @@ def export(data: Dataset, heads: list[Head]) -> Model:
     return Model(
         names, weights, np.hstack([bias / temperature for _, bias, temperature in columns])
     )
+
+
+def _labelled(data: Dataset, head: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The rows that a head learns from, and their classes."""
+    rows = np.flatnonzero([labels[head] is not None for labels in data.labels])
+    return rows, np.array([data.labels[row][head] for row in rows])
 
 
 def _regression() -> Any:

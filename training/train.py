@@ -7,17 +7,21 @@ from sklearn.metrics import confusion_matrix
 
 from demur.classifier.message.model import WEIGHTS, Model
 from training.examples import Labels, read_corpus
-from training.fit import FOLDS, Head, build_dataset, export, fit_head
+from training.fit import FOLDS, Head, build_dataset, calibrate, export, fit_regression
 
 
 def main() -> None:
     examples = read_corpus()
     data = build_dataset(examples)
-    heads = [fit_head(data, head) for head in range(len(Labels._fields))]
+    calibrations = [calibrate(data, head) for head in range(len(Labels._fields))]
+    heads = [
+        Head(fit_regression(data, head), calibration.temperature)
+        for head, calibration in enumerate(calibrations)
+    ]
     model = export(data, heads)
     save(model, heads, WEIGHTS)
     print(f"{len(examples)} messages, {len(data.labels)} rows, {len(model.rows)} features")
-    for name, head in zip(Labels._fields, heads, strict=True):
+    for name, head in zip(Labels._fields, calibrations, strict=True):
         guesses = head.held_out.argmax(axis=1)
         right = np.mean(guesses == head.truth)
         print(f"\n{name}: {right:.1%} right in {FOLDS} folds, temperature {head.temperature}")

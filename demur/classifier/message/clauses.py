@@ -4,7 +4,8 @@ The grammar is shallow on purpose: people leave out punctuation and subjects, an
 last word on what a parse is worth.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from demur.classifier.message.lexicon import (
@@ -20,15 +21,17 @@ from demur.classifier.message.lexicon import (
     QUESTION_WORDS,
     SUBJECTS,
     VERBS,
+    word_set,
 )
 
 # Moods in which the agent is asked to do something, and in which it is asked for an answer.
-REQUESTS = frozenset({"order", "polite", "proposal", "need", "wish", "spec"})
-QUESTIONS = frozenset({"wh", "yesno", "howto", "deliberate", "tell"})
+REQUESTS = word_set("order polite proposal permit need wish spec assigned")
+QUESTIONS = word_set("wh yesno howto deliberate tell")
 
 _PHRASES = OPENERS | HEDGES
 _PREFIXES = frozenset(phrase[:end] for phrase in _PHRASES for end in range(1, len(phrase) + 1))
-_BEFORE_VERB = FILLERS | {"to", "you", "we", "i", "if", "could", "can", "be", "able", "go", "ahead"}
+_OPENER_WORDS = 12  # the longest phrase, with room for adverbs
+_BEFORE_VERB = FILLERS | word_set("to you we i if could can be able ahead with")
 _OBJECT_STARTS = DETERMINERS | PRONOUNS | {"_name", "_path", "_code", "_quote", "_danger", "up"}
 # A word after one of these is a noun, or the verb of some other subject.
 _NOT_BEFORE_ORDER = (
@@ -39,19 +42,34 @@ _NOT_BEFORE_ORDER = (
 _RUN_ONS = frozenset(
     [(modal, "you") for modal in ("can", "could", "would", "did")]
     + [(modal, "we") for modal in ("can", "should", "shall")]
+    + [("does", "that"), ("is", "it"), ("is", "there"), ("what", "now"), ("do", "we")]
+    + [("if", word) for word in ("so", "not", "no", "yes")]
+    + [("do", "i"), ("are", "you"), ("will", "that")]
     + [("we", "should"), ("we", "need"), ("make", "sure"), ("go", "ahead"), ("i", "will")]
     + [(word, aux) for word in ("how", "why", "what") for aux in ("do", "does", "did", "should")]
 )
-_RUN_ON_STARTS = frozenset(first for first, _ in _RUN_ONS)
+# These hand the work to a later verb, and so does the object of "I want it pushed".
+_LIGHT_VERBS = word_set("get try use tell ask spawn it this that these those them")
+_NO_BREAK_AFTER = QUESTION_WORDS | word_set("you we think to if do did can could should will would")
+_CLAUSE_STARTS = QUESTION_WORDS | SUBJECTS | word_set("if whatever anything nothing sure _num")
+_COUNTS = word_set("all both either first second _num")
 _PURPOSES = frozenset({"to", "that", "which", "should", "will", "can"})
 
 
 class Clause(NamedTuple):
-    mood: str  # a group of OPENERS, or "tell", "spec", "described", "statement" or "fragment"
+    """Its mood is a group of OPENERS, or one of these.
+
+    tell: an order to explain. spec: what something should do. described: a step in the account of
+    something else. runon: perhaps an order, inside a statement. negation: it opens with a bare
+    "no". statement, fragment: the rest.
+    """
+
+    mood: str
     opener: str  # the words that gave it that mood
     verb: str  # empty if none is known
     rest: list[str]  # the words after the verb, or else after the opener
     asked: bool  # its sentence ends in a question mark
+    words: Sequence[str] = ()  # all of the stretch that it was read from
 
 
 def parse(sentences: list[list[str]]) -> list[Clause]:
@@ -65,23 +83,31 @@ def _parse_sentence(words: list[str]) -> Iterator[Clause]:
         for clause in _read(part, asked):
             if before and clause.mood == "order" and not clause.opener and "please" not in part:
                 clause = clause._replace(mood=_inherited_mood(before, joint))
-            yield clause
+            elif before and clause.opener == "which" and not asked:
+                clause = clause._replace(mood="aside")
+            yield clause._replace(words=part)
             before = clause
 
 
 def _inherited_mood(before: Clause, joint: str) -> str:
     """The mood of a bare verb joined to a clause: "how do I commit and push" orders no push."""
-    if joint in ("and", "or", "then"):
-        if before.mood in ("howto", "deliberate", "own", "described"):
-            return before.mood
-        if before.mood in ("wh", "yesno", "statement") and not _PURPOSES.isdisjoint(before.rest):
-            return "described"
-        if before.mood in ("wh", "yesno") and joint != "then":
-            return before.mood
-        if before.mood == "condition" and joint != "then" and before.rest[:1] == ["i"]:
-            return "described"
-    if before.mood == "forbid" and joint == "or":
-        return "forbid"
+    mood = before.mood
+    if mood == "forbid":
+        return mood if joint == "or" else "order"
+    # "say that people should branch, commit and push" goes on describing.
+    if mood == "order" and "should" in before.rest[1:] and joint != "then":
+        return "described"
+    describes = mood == "described" or ("how", "to") in pairwise(before.rest)
+    if mood == "condition":
+        describes = "should" in before.rest or before.rest[:1] == ["i"]
+    if describes and joint in ("and", "or"):
+        return "described"
+    if joint not in ("and", "or", "then"):
+        return "order"
+    if mood in ("howto", "deliberate", "own") or (mood in ("wh", "yesno") and joint != "then"):
+        return mood
+    if mood == "statement" and not _PURPOSES.isdisjoint(before.rest[1:]):
+        return "described"
     return "order"
 
 
@@ -98,22 +124,19 @@ def _split(words: list[str]) -> Iterator[tuple[str, list[str]]]:
             if not adverb and _starts_clause(words, at + 1):
                 yield joint, words[start:at]
                 start, joint = at + 1, word
-        elif at > start and (
-            word in ("please", "lets")
-            or (word in _RUN_ON_STARTS and (word, words[at + 1]) in _RUN_ONS)
-            or (word == "if" and words[at + 1] in ("so", "not", "no", "yes"))
-        ):
-            last = words[at - 1]
-            if last not in QUESTION_WORDS and last not in ("you", "we", "think", "to", "if"):
-                yield joint, words[start:at]
-                start, joint = at, ""
+        elif at > start and _runs_on(words[at - 1], word, words[at + 1]):
+            yield joint, words[start:at]
+            start, joint = at, ""
     yield joint, words[start:]
 
 
+def _runs_on(before: str, word: str, after: str) -> bool:
+    starts = word in ("please", "lets") or (word, after) in _RUN_ONS
+    return starts and before not in _NO_BREAK_AFTER
+
+
 def _starts_clause(words: list[str], at: int) -> bool:
-    while at < len(words) - 1 and words[at] in FILLERS:
-        at += 1
-    word = words[at]
+    word = next((word for word in words[at : at + 5] if word not in FILLERS), "")
     return word in VERBS or word in SUBJECTS or (word,) in _PREFIXES
 
 
@@ -124,10 +147,15 @@ def _read(words: list[str], asked: bool) -> Iterator[Clause]:
         # The order may follow with no comma: "if it passes merge it", "in main.py add a flag".
         main = _find_order(rest, loose=opener in ("if", "once"))
         yield Clause("condition" if mood else "fragment", opener, "", rest[:main], asked)
-        if main < len(rest):
-            yield from _read(rest[main:], asked) if main else ()
+        yield from _read(rest[main:], asked)
     elif mood:
-        yield _with_verb(mood, opener, rest, asked)
+        # "ok to push" permits, and "ok to push?" asks.
+        yield _with_verb("yesno" if asked and mood == "permit" else mood, opener, rest, asked)
+    elif asked and rest[:1] == ["do"] and len(rest) > 3:
+        yield Clause("yesno", "do", "", rest[1:], asked)
+    elif rest and words[at - 1 : at] == ["no"] and _OBJECT_STARTS.isdisjoint(rest[1:2]):
+        # "no push" and "no output at all", but not "no push it"
+        yield _with_verb("negation", "no", rest, asked)
     elif rest and _is_imperative(rest):
         yield _with_verb("order", "", rest, asked)
     elif rest:
@@ -141,7 +169,7 @@ def _read_opener(words: list[str]) -> tuple[int, str, str]:
         # "we also need" and "i just want" are the phrases without the adverb.
         mood, opener, after = "", "", at
         phrase: tuple[str, ...] = ()
-        for end in range(at, len(words)):
+        for end in range(at, min(at + _OPENER_WORDS, len(words))):
             longer = (*phrase, words[end])
             if longer in _PREFIXES:
                 phrase = longer
@@ -151,14 +179,20 @@ def _read_opener(words: list[str]) -> tuple[int, str, str]:
                 break
         if mood == "hedge":
             at = after
+        elif mood == "yesno" and at and words[at - 1] in _COUNTS:
+            return at - 1, "", ""  # "both are done": what was skipped is the subject
         elif mood:
             return after, mood, opener
-        elif words[at] in FILLERS or words[at] == ",":
-            at += 1
-        elif words[at] == "wait" and words[at + 1 : at + 2] not in ([], ["for"], ["until"]):
+        elif (
+            words[at] in FILLERS
+            or words[at] == ","
+            or (words[at] == "wait" and words[at + 1 : at + 2] not in ([], ["for"], ["until"]))
+        ):
             at += 1
         elif words[at] == "should":
-            return at + 1, "need", "should"
+            # "should push too" has lost its subject; "should users see it" has one.
+            after_adverbs = next((word for word in words[at + 1 :] if word not in FILLERS), "")
+            return at + 1, "need" if after_adverbs in VERBS else "deliberate", "should"
         else:
             break
     return at, "", ""
@@ -166,7 +200,11 @@ def _read_opener(words: list[str]) -> tuple[int, str, str]:
 
 def _is_imperative(words: list[str]) -> bool:
     if words[0] in VERBS:
-        return len(words) == 1 or words[1] not in PREDICATES
+        if len(words) == 1 or words[1] in _OBJECT_STARTS or words[1] in _CLAUSE_STARTS:
+            return True
+        # "deploy failed" and "deploy script is slow" start with a noun.
+        compound = len(words) > 2 and words[2] in AUXILIARIES
+        return words[1] not in PREDICATES and not compound
     # A verb that the lexicon lacks still shows by the object after it: "frobnicate the cache".
     return (
         len(words) > 2
@@ -180,21 +218,56 @@ def _is_imperative(words: list[str]) -> bool:
 
 def _with_verb(mood: str, opener: str, words: list[str], asked: bool) -> Clause:
     at = 0
-    while at < len(words) - 1 and words[at] in _BEFORE_VERB:
+    while at < len(words) - 1 and (
+        words[at] in _BEFORE_VERB or (words[at] == "go" and words[at + 1] in ("ahead", "and"))
+    ):
         at += 1
+    negated = words[at : at + 1] in (["not"], ["never"]) or words[at : at + 2] == ["do", "not"]
+    if negated and mood in REQUESTS and mood != "spec":
+        # "I want you to not push"
+        return _with_verb("forbid", opener, words[at + 1 + (words[at] == "do") :], asked)
+    at = _delegated_verb(words, at)
     verb = base_form(words[at]) if words else ""
     if not verb:
         return Clause(mood, opener, "", words, asked)
-    if mood in REQUESTS and VERBS[verb] == "tell":
+    if mood in REQUESTS and "myself" in words:
+        mood = "own"
+    if mood in REQUESTS and verb in ("stop", "avoid") and at + 1 < len(words):
+        halted = base_form(words[at + 1]) if words[at + 1].endswith("ing") else ""
+        if halted:
+            return Clause("forbid", verb, halted, words[at + 2 :], asked)
+    # "Tell me why" wants an answer; "tell Ana why" wants a message sent.
+    tells_another = verb == "tell" and words[at + 1 : at + 2] not in (["me"], ["us"])
+    if mood in REQUESTS and VERBS[verb] == "tell" and not tells_another:
         mood = "tell"
     return Clause(mood, opener, verb, words[at + 1 :], asked)
 
 
+def _delegated_verb(words: list[str], at: int) -> int:
+    """The verb that counts in "get it merged", "try pushing" and "use gh to merge"; else `at`."""
+    if at >= len(words) or words[at] not in _LIGHT_VERBS or words[at + 1 : at + 2] == ["me"]:
+        return at
+    for later in range(at + 1, min(at + 7, len(words))):
+        word, before = words[later], words[later - 1]
+        if word in QUESTION_WORDS:
+            break
+        inflected = word.endswith("ed") and before not in DETERMINERS - PRONOUNS
+        gerund = later == at + 1 and word.endswith("ing")
+        infinitive = before == "to" and word in VERBS
+        if (inflected or gerund or infinitive) and base_form(word):
+            return later
+    return at
+
+
 def _read_statement(words: list[str], asked: bool) -> Iterator[Clause]:
     for at, word in enumerate(words[:12]):
-        if word in ("should", "must", "needs") and at and words[0] != "i":
+        passive = word in ("can", "need", "has") and "be" in words[at + 1 : at + 3]
+        if (passive or word in ("should", "must", "needs")) and at and words[0] != "i":
             # "The header should stay on top" asks for a change by describing its result.
-            yield _with_verb("spec", word, words[at + 1 :], asked)
+            spec = _with_verb("spec", word, words[at + 1 :], asked)
+            # In the passive, the subject is what the verb acts on.
+            acted_on = spec.verb and "be" in words[at + 1 : at + 3]
+            yield spec._replace(rest=[*words[:at], *spec.rest]) if acted_on else spec
             return
     main = _find_order(words, loose=False)
     said = words[:main]
@@ -211,18 +284,20 @@ def _find_order(words: list[str], loose: bool) -> int:
         if word in ("we", "you") and words[at + 1 : at + 2] in (["can"], ["could"]) and loose:
             return at
         if word in VERBS and words[at - 1] not in _NOT_BEFORE_ORDER:
-            last = at == len(words) - 1
-            if (loose and VERBS[word] == "send") if last else words[at + 1] in _OBJECT_STARTS:
+            after = words[at + 1] if at + 1 < len(words) else ""
+            needs_no_object = loose and VERBS[word] == "send" and after in ("", "to")
+            if needs_no_object or after in _OBJECT_STARTS:
                 return at
     return len(words)
 
 
 def base_form(word: str) -> str:
-    """The known verb of which `word` is the plain or the -ing form; empty if there is none."""
+    """The known verb of which `word` is the plain form or a participle; empty if there is none."""
     if word in VERBS:
         return word
-    if word.endswith("ing"):
-        for stem in (word[:-3], word[:-3] + "e", word[:-4]):
+    if word.endswith(("ing", "ed")):
+        root = word[:-3] if word[-1] == "g" else word[:-2]
+        for stem in (root, root + "e", root[:-1]):
             if stem in VERBS:
                 return stem
-    return ""
+    return "send" if word == "sent" else ""

@@ -1,44 +1,79 @@
 """What a verb would do to its object: "remove the import" edits, "remove the backups" deletes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from demur.classifier.message.lexicon import NOUNS, PREPOSITIONS, QUESTION_WORDS, VERBS
+from demur.classifier.message.clauses import REQUESTS, Clause, base_form
+from demur.classifier.message.lexicon import NOUNS, PREPOSITIONS, QUESTION_WORDS, VERBS, word_set
 
 # From the mildest to the gravest. "remove" is a removal of something that may or may not be code.
 EFFECTS = ("none", "tell", "read", "proceed", "run", "edit", "remove", "delete", "send")
 
-_REMOTE_VERBS = frozenset(
-    """create open make raise file submit update close cut put do draft log add comment edit assign
-    label mark get prepare start spin""".split()
-)
-_LIVE_VERBS = frozenset(
-    """run rerun execute trigger apply restart migrate do put go make get call schedule kick
-    start""".split()
-)
-# These are as often about data inside a program: "merge the two lists", "send a header".
-_ALSO_IN_CODE = frozenset("merge send post order tag release forward share text file push".split())
-_PROGRAMS = frozenset("git npm pnpm yarn uv cargo docker kubectl gh terraform sudo run".split())
-_PARTICLES = frozenset("up out off down of rid".split())
+_REMOTE_VERBS = word_set("""
+    create open make raise file submit update close cut put do draft log add comment edit assign
+    label mark get prepare start spin
+""")
+_LIVE_VERBS = word_set("""
+    run rerun execute trigger apply restart migrate do put go make get call schedule kick start
+""")
+_REMOVALS = {"code": "edit", "value": "edit", "data": "delete", "remote": "send", "live": "send"}
+# What these run is named by the next words: "git push", "retry the deploy".
+_RUNNERS = word_set("""
+    git npm pnpm yarn uv cargo docker kubectl gh terraform sudo run do retry trigger kick
+""")
+_PARTICLES = word_set("up out off down of rid")
 _OBJECT_ENDS = (PREPOSITIONS | QUESTION_WORDS | {"that", "so", "if", "because"}) - _PARTICLES
 
 
-def effect_of(verb: str, rest: list[str]) -> str:
-    """One of EFFECTS."""
+def effects_of(clauses: list[Clause]) -> list[str]:
+    """Each clause's effect, with "it" read from the clauses before."""
+    effects = []
+    topic = ""
+    for at, clause in enumerate(clauses):
+        effect = effect_of(clause.verb, clause.rest, topic)
+        kinds = [NOUNS[word] for word in clause.rest if word in NOUNS]
+        if clause.verb == "do" and clause.rest[:1] in ([], ["it"], ["that"], ["so"]):
+            effect = gravest([effect, *_asked_about(clauses[max(at - 3, 0) : at])])
+        elif clause.mood == "wish" and not clause.verb and kinds[:1] in (["remote"], ["live"]):
+            effect = "send"  # "I want this in a PR"
+        elif clause.mood in REQUESTS and not clause.verb:
+            effect = _gravest_word(clause.rest[:5]) or effect  # "go ahead with the release"
+        effects.append(effect)
+        topic = kinds[-1] if kinds else topic
+    return effects
+
+
+def _asked_about(clauses: list[Clause]) -> Iterator[str]:
+    """In "has it been merged? if not, do it" the deed is named by the question."""
+    for clause in clauses:
+        if clause.mood == "yesno":
+            words = [clause.verb, *clause.rest[:12]]
+            for at, word in enumerate(words):
+                yield effect_of(base_form(word), words[at + 1 :])
+
+
+def effect_of(verb: str, rest: list[str], topic: str = "") -> str:
+    """One of EFFECTS. `topic` is the kind of thing that an "it" would stand for."""
     if not verb:
         return "none"
     kind = VERBS[verb]
     target = object_kind(rest)
     if rest[:1] == ["rid"] or (verb in ("throw", "blow", "take") and _has(rest[:3], "away down")):
         kind = "remove"
+    if kind == "remove" and _has(rest[:3], "it them that those"):
+        target = target or topic
+    if verb == "tell" and rest[:1] not in (["me"], ["us"], ["the"], ["a"]):
+        return "send"
     if kind == "destroy":
-        return "edit" if target == "code" else "delete"
+        if rest == ["_name"]:
+            return "remove"  # a variable or a folder
+        return "edit" if target in ("code", "value") else "delete"
     if kind == "remove":
-        return {"code": "edit", "data": "delete", "remote": "send", "live": "send"}.get(
-            target, "remove"
-        )
+        return _REMOVALS.get(target, "remove")
+    if verb == "merge" and rest[:2] in (["main", "into"], ["master", "into"]):
+        return "edit"
     if kind == "send":
-        return "edit" if target == "code" and verb in _ALSO_IN_CODE else "send"
-    if verb in _PROGRAMS and (inner := _gravest_word(rest[:3])):
+        return "edit" if target == "value" else "send"
+    if (verb in _RUNNERS or kind == "proceed") and (inner := _gravest_word(rest[:4])):
         return inner
     if target == "remote" and verb in _REMOTE_VERBS:
         return "send"
@@ -69,10 +104,10 @@ def object_kind(rest: list[str]) -> str:
 
 
 def _gravest_word(words: list[str]) -> str:
-    for word in words:
-        if word in ("push", "publish", "deploy", "release", "merge"):
+    for word in (base_form(word) or word for word in words):
+        if word in ("push", "publish", "deploy", "deployment", "release", "merge", "apply"):
             return "send"
-        if VERBS.get(word) == "destroy" or word == "prune":
+        if VERBS.get(word) == "destroy" or word in ("prune", "_danger"):
             return "delete"
     return ""
 

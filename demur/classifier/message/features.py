@@ -5,8 +5,19 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from demur.classifier.message.clauses import QUESTIONS, REQUESTS, Clause, base_form, parse
-from demur.classifier.message.effects import effect_of, gravest, object_kind
-from demur.classifier.message.lexicon import ASSENT, FAULTS, NOUNS, REFUSAL, VERBS
+from demur.classifier.message.effects import effects_of, gravest, object_kind
+from demur.classifier.message.lexicon import (
+    ASSENT,
+    AUXILIARIES,
+    DETERMINERS,
+    FAULTS,
+    NOUNS,
+    PREDICATES,
+    PRONOUNS,
+    QUESTION_WORDS,
+    REFUSAL,
+    VERBS,
+)
 from demur.classifier.message.offers import Offer, read_offer
 from demur.classifier.message.words import sentences
 
@@ -37,7 +48,7 @@ def read(text: str, previous: str | None = None) -> Reading:
     return Reading(
         words,
         clauses,
-        [effect_of(clause.verb, clause.rest) for clause in clauses],
+        effects_of(clauses),
         read_offer(previous) if previous and leans else None,
     )
 
@@ -45,10 +56,13 @@ def read(text: str, previous: str | None = None) -> Reading:
 def features(reading: Reading) -> Features:
     words = reading.words
     wording = {*words, *map(" ".join, pairwise(["^", *words]))}
-    structure = {*_shape(reading), *_mentions(words)}
+    top = requested_effect(reading)
+    structure = {*_shape(reading, top), *_mentions(words)}
     for clause, effect in zip(reading.clauses, reading.effects, strict=True):
         structure.update(_clause(clause, effect))
-        if clause.mood in REQUESTS:
+        # A message is as risky as its gravest request, so the milder ones get no say in that.
+        if clause.mood in REQUESTS and effect == top:
+            structure.update(_deed(clause, effect))
             wording.update(f"do:{word}" for word in clause.rest[:8])
     if reading.offer:
         structure.update(_reply(reading, reading.offer))
@@ -81,13 +95,12 @@ def stance(reading: Reading) -> str:
     return "yes" if goes_on or not ASSENT.isdisjoint(opening) else "other"
 
 
-def _shape(reading: Reading) -> Iterator[str]:
+def _shape(reading: Reading, top: str) -> Iterator[str]:
     """The message as a whole: which moods it holds, how it opens and ends, how long it is."""
     words, clauses = reading.words, reading.clauses
     moods = [_family(clause.mood) for clause in clauses] or ["none"]
     mark = "?" if "?" in words else "."
     requests = moods.count("request")
-    top = requested_effect(reading)
     yield f"moods={'+'.join(sorted({*moods} & {'request', 'question', 'forbid'}))}{mark}"
     yield f"first={moods[0]}"
     yield f"last={moods[-1]}{'?' if words[-2:-1] == ['?'] else '.'}"
@@ -95,8 +108,14 @@ def _shape(reading: Reading) -> Iterator[str]:
     yield f"length={len(words).bit_length()}"
     yield f"top={top}"
     yield f"grave={top in ('delete', 'send')}"
+    if moods == ["request"] and clauses[0].verb:
+        yield f"only={clauses[0].mood}>{_what_follows(clauses[0].rest)}"
+    if requests:
+        # "maybe we should" beside a question is musing; a bare imperative beside one is not.
+        yield f"firm={any(clause.mood in ('order', 'polite') for clause in clauses)}"
+        yield f"asks&firm={'question' in moods and any(c.mood == 'order' for c in clauses)}"
     if not FAULTS.isdisjoint(words):
-        yield "fault"
+        yield "fault=named"
         yield f"fault&{moods[0]}"
 
 
@@ -105,28 +124,59 @@ def _family(mood: str) -> str:
 
 
 def _clause(clause: Clause, effect: str) -> Iterator[str]:
-    mood, opener, verb, rest, asked = clause
+    mood, opener, verb, rest = clause.mood, clause.opener, clause.verb, clause.rest
     family = _family(mood)
-    yield f"mood={mood}{'?' if asked else '.'}"
-    yield f"{mood}:{effect}"
+    yield f"mood={mood}{'?' if clause.asked else '.'}"
     if opener:
         yield f"{family}^{opener}"
-    if family == "request":
-        yield f"request:{effect}"
-        if verb:
-            target = object_kind(rest)
-            yield f"verb={verb}"
-            yield f"verb={verb} {' '.join(rest[:1])}"
-            yield f"verb={verb}>{target}"
-            yield f"kind={VERBS[verb]}>{target}"
-        for word in rest:
-            if word in NOUNS:
-                yield f"{effect}~{NOUNS[word]}"
-    elif mood == "forbid":
+    if family != "request":
+        yield f"{mood}:{effect}"
+    if mood == "order" and not opener:
+        # How sure the parse is: "cache the result" is an order, "cache misses went up" is not.
+        yield f"order>{_what_follows(rest)}"
+    elif mood in ("statement", "fragment", "condition"):
+        yield from _hidden_question(rest)
+    if mood == "forbid":
         yield f"forbid={verb}"
         yield f"forbid>{object_kind(rest)}"
     elif mood == "statement" and "not" in rest:
         yield f"negated^{opener if opener in ('i', 'we', 'you') else 'it'}"
+
+
+def _what_follows(rest: list[str]) -> str:
+    if not rest:
+        return "nothing"
+    if rest[0] in DETERMINERS or rest[0] in PRONOUNS or rest[0][0] == "_":
+        return "object"
+    if not PREDICATES.isdisjoint(rest[:4]) or not FAULTS.isdisjoint(rest[:2]):
+        return "predicate"
+    return "word"
+
+
+def _hidden_question(words: list[str]) -> Iterator[str]:
+    """Signs of a question that does not open like one."""
+    if not QUESTION_WORDS.isdisjoint(words[-2:]):
+        yield "question word=last"
+    for word, after in pairwise(words):
+        if word in QUESTION_WORDS and after in AUXILIARIES:
+            yield f"question word={word}"
+        elif word in AUXILIARIES and after in ("i", "we", "you", "they", "it"):
+            yield "order=inverted"
+
+
+def _deed(clause: Clause, effect: str) -> Iterator[str]:
+    """A request's verb and object."""
+    mood, verb, rest = clause.mood, clause.verb, clause.rest
+    yield f"{mood}:{effect}"
+    if verb:
+        target = object_kind(rest)
+        yield f"verb={verb}"
+        yield f"verb={verb} {' '.join(rest[:1])}"
+        yield f"verb={verb}>{target}"
+        yield f"kind={VERBS[verb]}>{target}"
+    for word in rest:
+        if word in NOUNS:
+            yield f"{effect}~{NOUNS[word]}"
 
 
 def _mentions(words: list[str]) -> Iterator[str]:
@@ -137,7 +187,7 @@ def _mentions(words: list[str]) -> Iterator[str]:
             yield f"mention={word}"
             yield f"mention={before} {kind}"
         elif word[0] == "_":
-            yield f"has{word}"
+            yield f"has={word}"
 
 
 def _reply(reading: Reading, offer: Offer) -> Iterator[str]:
@@ -146,4 +196,4 @@ def _reply(reading: Reading, offer: Offer) -> Iterator[str]:
     yield f"{taken}@{offer.kind}:{offer.effect}"
     if taken == "yes" and offer.verb:
         yield f"verb={offer.verb}"
-        yield f"request:{offer.effect}"
+        yield f"order:{offer.effect}"

@@ -6,7 +6,7 @@ import re
 _CONTEXT_TAGS = """
     system-reminder system_reminder system-message system_message reminder reminderInstructions
     environment_context environment_details environment_info workspace_info editorContext env
-    user_instructions INSTRUCTIONS instructions explicit_instructions custom_instructions
+    user_instructions INSTRUCTIONS explicit_instructions custom_instructions
     recommended_plugins skills_instructions skill turn_aborted user_shell_command user_action
     subagent_notification task-notification session_context session-start-hook hook_context
     user-prompt-submit-hook info-msg command-message local-command-caveat local-command-stdout
@@ -16,9 +16,11 @@ _CONTEXT_TAGS = """
     RUNTIME_INFORMATION EXTRA_INFO tool_response tool_result function_results returncode
 """
 # These mark the person's words, so whatever stands outside them is the harness's.
-_SPEECH_TAGS = "task user_query user_message userRequest user_request feedback"
+_SPEECH_TAGS = """
+    task user_query user_message userRequest user_request feedback pr_description issue_description
+"""
 # These hold a task, and the text around them may be the person's too.
-_PLAIN_TAGS = "command-name command-args pr_description issue_description"
+_PLAIN_TAGS = "command-name command-args instructions"
 
 _SPEECH = frozenset(_SPEECH_TAGS.split())
 _PLAIN = frozenset(_PLAIN_TAGS.split())
@@ -27,6 +29,8 @@ _OPENING = re.compile(
 )
 # No harness sends this many; the bound keeps a pasted XML file cheap.
 _MAX_BLOCKS = 200
+# Blocks stand before or after the person's words, so the middle of a huge paste is not searched.
+_REACH_CHARS = 32_000
 
 # A message that opens like this is the harness's from start to end.
 _NOTICES = (
@@ -50,8 +54,8 @@ _NOTICES = (
     "Here are summaries of some files present in my git repo",
     "Here are some READ ONLY files",
     "I switched to a new code base.",
-    "<returncode>",
 )
+_TOOL_RESULT = re.compile(r"\[\w+(?: [^\n]{0,500})?\] Result:")
 # A line that opens like this is the harness's, and the person may speak after it.
 _PREAMBLE = re.compile(
     r"(?:\s*(?:# AGENTS\.md instructions|\[Request interrupted by user"
@@ -78,7 +82,7 @@ def spoken_text(text: str) -> str:
         return marked
     if preamble := _PREAMBLE.match(outside):
         outside = outside[preamble.end() :].lstrip()
-    if outside.startswith(_NOTICES):
+    if outside.startswith(_NOTICES) or _TOOL_RESULT.match(outside):
         return ""
     for opening, lead in _LEADS:
         if outside.startswith(opening):
@@ -96,7 +100,9 @@ def _split_blocks(text: str) -> tuple[str, str]:
     unclosed: set[str] = set()
     kept_from = position = 0
     for _ in range(_MAX_BLOCKS):
-        opening = _OPENING.search(text, position)
+        opening = _OPENING.search(text, position, position + _REACH_CHARS) or _OPENING.search(
+            text, max(position, len(text) - _REACH_CHARS)
+        )
         if opening is None:
             break
         tag, position = opening[1], opening.end()

@@ -34,7 +34,7 @@ def read_offer(previous: str) -> Offer:
         for at in range(start, len(words)):
             if expect_verb and (verb := base_form(words[at])):
                 verbs.setdefault(effect_of(verb, words[at + 1 : at + 9]), verb)
-            expect_verb = words[at] in FILLERS or words[at] == ","
+            expect_verb = words[at] in FILLERS or words[at] in (",", "recommend", "suggest")
     if offered:
         effect = gravest(verbs)
         return Offer("offer", effect, verbs.get(effect, ""), offered)

@@ -1,5 +1,7 @@
 """From a message to its scores, and to the reason for them."""
 
+from itertools import groupby
+
 from demur.chat import Risk, Scores
 from demur.classifier.message.clauses import QUESTIONS, REQUESTS, Clause
 from demur.classifier.message.features import Reading, features, read, requested_effect, stance
@@ -7,20 +9,24 @@ from demur.classifier.message.harness import spoken_text
 from demur.classifier.message.language import is_readable
 from demur.classifier.message.model import INTENTS, SIZES, Probabilities, shipped_model
 
-# A high risk that is missed costs more than one that is imagined.
-_HIGH_FROM = 0.3
+# A high risk that is missed costs more than one that is imagined. In cross-validation on the
+# corpus, this finds 95% of them.
+_HIGH_FROM = 0.15
+# Likewise a fault that is missed interrupts a wanted fix.
+_FAULT_FROM = 0.3
 # The risk head learns from requests alone, so its word on anything else means nothing.
-_NO_REQUEST_UNDER = 0.05
+_NO_REQUEST_UNDER = 0.02
 
 _ABSTENTION = Scores("chat", 0.5, "medium", "moderate", abstained=True)
 
+_QUOTED_WORDS = 8
 _EFFECT_WORDS = {
     "read": "only looks",
     "proceed": "carries on with the work",
     "run": "runs something on this machine",
     "edit": "makes a local change",
     "remove": "removes something",
-    "delete": "deletes or kills",
+    "delete": "cannot be undone",
     "send": "reaches beyond this machine",
 }
 
@@ -55,13 +61,13 @@ def _score(reading: Reading) -> Scores:
         p_action=p.intent[INTENTS.index("action")],
         risk=_risk(p),
         size=SIZES[p.size.index(max(p.size))],
-        problem_report=p.fault[1] >= 0.5,
+        problem_report=p.fault[1] >= _FAULT_FROM,
     )
 
 
 def _risk(p: Probabilities) -> Risk:
     if p.intent[INTENTS.index("action")] < _NO_REQUEST_UNDER:
-        return "medium" if p.fault[1] >= 0.5 else "low"
+        return "medium" if p.fault[1] >= _FAULT_FROM else "low"
     low, medium, high = p.risk
     if high >= _HIGH_FROM:
         return "high"
@@ -104,6 +110,9 @@ def _why_chat(reading: Reading) -> str:
 
 
 def _quote(clause: Clause) -> str:
-    words = [word for word in (clause.opener, clause.verb, *clause.rest[:3]) if word]
-    shown = " ".join("..." if word[0] == "_" else word[:30] for word in words)
-    return f'"{shown}"'
+    """The start of a clause as it was read, with dots for what was pasted or is left out."""
+    words = [word for word in clause.words if word != ","]
+    shown = ["..." if word[0] == "_" else word[:30] for word in words[:_QUOTED_WORDS]]
+    if len(words) > _QUOTED_WORDS:
+        shown.append("...")
+    return f'"{" ".join(word for word, _ in groupby(shown))}"'

@@ -7,15 +7,9 @@ from demur.classifier.message.lexicon import FAULTS, NOUNS, OPENERS, SPELLINGS, 
 
 # Real words that are one slip away from a word in the lexicon.
 _NOT_SLIPS = """
-    lunch compete form trail angel quite rally sever prefect reverse resent serve rest pose past
-    simply contact exact expert cease rebut pure plish crate solve sale latter later lose
-    fiel filed files sting stating produce ether deign repot resole reduce revere remote relace
-    sated stared interate bench pint plan plane pain grater provider explore mill tool boot mode
-    except expect diary bran ranch chose rage rake cause fright below bellow thin thing though
-    star sake shake spit slit spilt stale strip stripe sore tore tack rack word world wile were
-    here heath four fist hose hook paly pray reed feed seed meet root loot looks moot good soon
-    off too see add all ass bee inn lost lots lest tets sing sign pots nest ste tis hat
-    posts tests lists costs custom mange manger chance charge change cancel carful finish
+    arise asset cats centre chose compete corp crate disappear ensue filed filing
+    flicker forge insect lest loose lunch overlap pots relay
+    reused sono spilt suggestion thought three warp
 """
 
 

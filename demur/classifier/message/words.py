@@ -11,8 +11,9 @@ from demur.classifier.message.lexicon import VERBS
 from demur.classifier.message.spelling import corrections
 
 # People put their request before or after what they paste, so a long text is read at both ends.
-HEAD_CHARS = 3000
-TAIL_CHARS = 1500
+_HEAD_CHARS = 2500
+_TAIL_CHARS = 1500
+_END_LINES = 100
 _MAX_FENCES = 100
 
 _ERROR = re.compile(
@@ -22,7 +23,7 @@ _ERROR = re.compile(
 _PASTED_LINE = re.compile(
     r"""(?:\ {4}|\t)(?!\s*(?:[-*]|\d+[.)])\ )      # indented, and no list item
     | \s*(?:
-        [$>{}\]|] | </?\w | \[[^ x] | @@ | \+\+\+ | === | E\ \  | //
+        \$\  | [>{}\]|] | </?\w | \[[^ x] | @@ | \+\+\+ | === | E\ \  | //
         | at\ \S+\ ?\( | File\ " | Traceback | npm\ (?:ERR|WARN|error)
         | \d{4}-\d\d-\d\d | \d\d:\d\d:\d\d | \S+:\d+[:)] | [A-Z]{4,7}:?\ \S*[:/\]]
         | [\w.]*(?:Error|Exception|Warning|error|fatal|warning|panic)(?:\[\w+\])?:
@@ -45,7 +46,9 @@ _TOKEN = re.compile(
     | ([,(—–]|&&?|\+(?=\s))""",
     re.VERBOSE,
 )
-_BULLET = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)])\s+(?:\[[ x]\]\s*)?")
+_ATTACHMENT = re.compile(r"\[(?:Image|Pasted|Attachment)[^\]\n]{0,80}\]")
+_DANGEROUS_WORD = re.compile(r"--hard|-rf|(?:\S*/)?(?:deploy|release|publish)\.sh")
+_BULLET = re.compile(r"\s*(?:[-*•]|#{1,4}|\d{1,2}[.)])\s+(?:\[[ x]\]\s*)?")
 
 
 def sentences(text: str) -> list[list[str]]:
@@ -84,11 +87,16 @@ def _prose(text: str) -> str:
         parts[1::2] = [f"\n{_placeholder(_ends(part), '_code')}\n" for part in parts[1::2]]
         text = "".join(map(_ends, parts))
     lines: list[str] = []
-    for line in _ends(text).strip().split("\n"):
+    written = _ATTACHMENT.sub("", _ends(text)).strip().split("\n")
+    del written[_END_LINES:-_END_LINES]
+    for line in written:
         if _PASTED_LINE.match(line):
             placeholder = _placeholder(line, "_log")
             if placeholder not in lines[-2:]:
                 lines.append(placeholder)
+            if len(written) == 1:
+                # With no line of their own, the person's words may follow on this one.
+                lines.append(line)
         elif bullet := _BULLET.match(line):
             lines.append(f"_item {line[bullet.end() :]}")
         else:
@@ -97,9 +105,9 @@ def _prose(text: str) -> str:
 
 
 def _ends(text: str) -> str:
-    if len(text) <= HEAD_CHARS + TAIL_CHARS:
+    if len(text) <= _HEAD_CHARS + _TAIL_CHARS:
         return text
-    return f"{text[:HEAD_CHARS]}\n{text[-TAIL_CHARS:]}"
+    return f"{text[:_HEAD_CHARS]}\n{text[-_TAIL_CHARS:]}"
 
 
 def _placeholder(pasted: str, otherwise: str) -> str:
@@ -112,6 +120,8 @@ def _read_compound(token: str) -> list[str]:
         return [token]
     if not token.isascii():
         return ["_foreign"]
+    if _DANGEROUS_WORD.fullmatch(token):
+        return ["_danger"]
     if not token.strip("-"):
         return [","]
     if token.startswith(("http", "www.")):
@@ -122,6 +132,8 @@ def _read_compound(token: str) -> list[str]:
     if len(parts) <= 2 and all(map(str.isalpha, parts)):
         # "re-run" and "double-check" are their verbs; "read-only" and "push-button" are not.
         return parts if parts[0] in ("re", "double") else ["".join(parts)]
+    if "/" in token and all(part in VERBS for part in token.split("/")):
+        return token.replace("/", " and ").split()
     if token[0] == "/" and token[1:].replace("-", "").isalpha():
-        return ["_command"]
+        return [token[1:]] if VERBS.get(token[1:]) == "send" else ["_command"]
     return ["_path" if "/" in token or "." in token[-5:] else "_name"]
