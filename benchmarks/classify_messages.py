@@ -1,16 +1,18 @@
 """Measures the message classifier on messages that it was not trained on.
 
-    uv run python benchmarks/classify_messages.py DATA_FOLDER
+    uv run python -m benchmarks.classify_messages DATA_FOLDER
 
 The folder holds `requests_coding_agents.jsonl.gz` and `requests_assistants.jsonl.gz`, with one
 `{"text", "intent", "risk", "subtype"}` a line. Each is split in two by a hash of the text:
 `--mistakes` lists the errors in the development half, and nothing prints a row of the other.
+Stock phrases that the corpus also holds, such as "thank you", are left out.
 """
 
 import argparse
 import gzip
 import hashlib
 import json
+import re
 import statistics
 import time
 import tracemalloc
@@ -23,6 +25,7 @@ from demur.chat import Scores
 from demur.classifier.message import classify_message
 from demur.classifier.message.model import INTENTS, RISKS, shipped_model
 from demur.classifier.message.spelling import corrections
+from training.examples import read_corpus
 
 Row = dict[str, Any]
 Scored = list[tuple[Row, Scores]]
@@ -57,7 +60,13 @@ def main() -> None:
 
 def read_rows(path: Path) -> list[Row]:
     with gzip.open(path, "rt", encoding="utf-8") as lines:
-        return [json.loads(line) for line in lines]
+        rows = [json.loads(line) for line in lines]
+    trained_on = {plain(example.text) for example in read_corpus()}
+    return [row for row in rows if plain(row["text"]) not in trained_on]
+
+
+def plain(text: str) -> str:
+    return " ".join(re.findall(r"\w+", text.lower()))
 
 
 def half_of(row: Row) -> str:
