@@ -27,6 +27,14 @@ class ChangeSize:
                 for path in part.targets:
                     self._written.pop(path, None)
 
+    def retract(self, proposal: Proposal) -> None:
+        """The edit was refused."""
+        for edit in proposal.action.edits:
+            if edit.before is None:
+                self._written.pop(edit.path, None)
+            else:
+                self._patched = max(self._patched - _lines(edit), 0)
+
     def check(self, proposals: Sequence[Proposal]) -> Verdict | None:
         edits = [edit for proposal in proposals for edit in proposal.action.edits]
         if not edits:
@@ -39,6 +47,7 @@ class ChangeSize:
         return ask("change_too_large", f"With this edit the run will have changed {total} lines.")
 
     def extend(self) -> None:
+        """A yes is good for as much again."""
         self._allowed = self._asked + max(self._limit, self._asked)
 
 

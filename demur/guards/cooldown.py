@@ -6,15 +6,17 @@ from typing import NamedTuple
 from demur.fingerprint import Fingerprinter
 from demur.guards.recent import Recent
 from demur.guards.sketch import likeness
-from demur.guards.steps import Call, Proposal, encodable
+from demur.guards.steps import Outcome, Proposal, encodable
 from demur.guards.verdict import Fault
 
 _REWORDED = 0.6
+_MAX_EDITS = 16
 
 
 class _Touch(NamedTuple):
-    call: Call
+    outcome: Outcome
     at: float
+    fruitful: bool  # doing it again gave another answer, as turning a page does
 
 
 class Cooldown:
@@ -26,10 +28,15 @@ class Cooldown:
     def learned(self) -> None:
         self._touched.clear()
 
-    def record(self, proposal: Proposal, now: float) -> None:
+    def record(self, proposal: Proposal, outcome: Outcome, now: float) -> None:
         """The call has been carried out."""
+        if outcome.call.risk != "high":  # there is something new to push or send
+            for place in [p for p, t in self._touched.items() if t.outcome.call.risk == "high"]:
+                del self._touched[place]
         for place in self._places(proposal, done=True):
-            self._touched[place] = _Touch(proposal.call, now)
+            last = self._touched.get(place)
+            fruitful = last is not None and last.outcome.key != outcome.key
+            self._touched[place] = _Touch(outcome, now, fruitful)
 
     def check(self, proposals: Sequence[Proposal], now: float) -> Fault | None:
         for proposal in proposals:
@@ -42,19 +49,20 @@ class Cooldown:
                     finding = f"`{call.name}` changes the lines that were changed a moment ago."
                     advice = "Look at the file or run a test before changing them again."
                     return Fault("cooldown", finding, advice, firm=False)
-                if likeness(call.words, last.call.words) >= _REWORDED:
+                if not last.fruitful and likeness(call.words, last.outcome.call.words) >= _REWORDED:
                     finding = f"`{call.name}` was carried out on the same target a moment ago."
                     advice = "It did not fail. Check its effect instead of doing it again."
-                    return Fault("cooldown", finding, advice, firm=call.key == last.call.key)
+                    duplicate = call.key == last.outcome.call.key and last.outcome.confirmed
+                    return Fault("cooldown", finding, advice, firm=duplicate)
         return None
 
     def _places(self, proposal: Proposal, *, done: bool) -> Iterator[str]:
         action = proposal.action
         if action.risk == "high":
-            named = encodable("\0".join((action.verb, *action.targets)))
-            yield self._fingerprint(named) if action.targets else proposal.call.key
+            if action.kind != "unparsed":
+                yield proposal.call.places if action.targets else proposal.call.key
             return
-        for edit in action.edits[:16]:
+        for edit in action.edits[:_MAX_EDITS]:
             # The lines are those that the last edit wrote, or the whole file both times.
             lines = edit.after if done and edit.before is not None else edit.before
             if lines is None or lines.strip():

@@ -36,7 +36,7 @@ _FLAGGED = re.compile(
       | ["']status["']:\ ?["'](?:error|failed)
       | ["']errors?["']:\ ?(?!\ |null|none|false|0|""|''|\[\]|\{\})"""
 )
-_ENDS_IN_ERROR = re.compile(r"[\w.]{0,80}(?:Error|Exception)(?::|$)|(?:fatal|error|ERROR):")
+_ENDS_IN_ERROR = re.compile(r"[\w.]{0,80}(?:Error|Exception)(?::|$)|(?:fatal|error|ERROR): ")
 _TRANSIENT = re.compile(
     r"(?i)timed? ?out|deadline exceeded|rate.?limit|too many requests|temporar|try again"
     r"|unavailable|overloaded|\bbusy\b|is locked|connection (?:refused|reset|closed|aborted)"
@@ -51,7 +51,7 @@ _PERMANENT = re.compile(
 _COMPLAINT = re.compile(
     r"(?i)command not found|no such file or directory|permission denied|syntax error"
     r"|connection (?:refused|reset)|timed out|rate limit(?:ed| exceeded)|too many requests"
-    r"|service unavailable|does(?: not|n't) exist|\bnot found\b"
+    r"|service unavailable|does(?: not|n't) exist|\bnot found\b|^[\w./-]+: (?:missing|invalid) "
 )
 _CUT_OFF = re.compile(
     r"(?i)timed? ?out|deadline exceeded|connection (?:reset|closed|aborted|lost)|broken pipe"
@@ -59,7 +59,8 @@ _CUT_OFF = re.compile(
 )
 _UNDER_WAY = re.compile(
     r"(?i)\b(?:running|pending|queued|in[ _-]progress|processing|waiting|building|starting"
-    r"|provisioning|deploying|creating|not (?:yet )?(?:ready|finished|done)|no new output)\b"
+    r"|provisioning|deploying|creating|not (?:yet )?(?:ready|finished|done)|no new output|eta"
+    r"|remaining)\b"
 )
 _COUNTED = re.compile(r"(\d{1,6}) (?:failed|failing|failures?|errors?|problems?)\b")
 _UNITTEST = re.compile(r"\b(?:failures|errors)=(\d{1,6})")
@@ -85,12 +86,18 @@ def infer(output: str, action: Action) -> Failure | None:
             return None
     elif not _reads_as_error(text):
         return None
-    cause = text if len(text) <= _SHORT_CHARS else text[-_SHORT_CHARS:]
+    reason = cause(text) or text[-_SHORT_CHARS:]
     if action.kind == "test" and failure_count(text):
         return "unknown"
-    if _TRANSIENT.search(cause):
+    if _TRANSIENT.search(reason):
         return "transient"
-    return "permanent" if _PERMANENT.search(cause) else "unknown"
+    return "permanent" if _PERMANENT.search(reason) else "unknown"
+
+
+def cause(text: str) -> str:
+    """The exception that a traceback ends in, if it does."""
+    last = text.rpartition("\n")[2]
+    return last if _ENDS_IN_ERROR.match(last) else ""
 
 
 def was_cut_off(output: str) -> bool:
@@ -118,7 +125,7 @@ def pass_count(output: str) -> int:
 
 
 def _reads_as_error(text: str) -> bool:
-    if _OPENS_WITH_ERROR.match(text) or _ENDS_IN_ERROR.match(text.rpartition("\n")[2]):
+    if _OPENS_WITH_ERROR.match(text) or cause(text):
         return True
     if text.startswith("{"):
         return bool(_FLAGGED.search(text[:_SHORT_CHARS]))

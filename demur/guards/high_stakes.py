@@ -2,10 +2,11 @@
 
 import glob
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from demur.chat import Action
+from demur.classifier.action import Workspace
 from demur.classifier.action.effects import SELF
 from demur.config import Rule
 from demur.display import preview
@@ -30,7 +31,7 @@ class HighStakes:
         elif outcome.failure is None:
             self._in_doubt.pop(outcome.call.key, None)
 
-    def check(self, proposals: Sequence[Proposal], cwd: str | None) -> Verdict | None:
+    def check(self, proposals: Sequence[Proposal], workspace: Workspace) -> Verdict | None:
         sentences, permits = [], []
         for call in (proposal.call for proposal in proposals):
             if call.key in self._in_doubt:
@@ -42,7 +43,7 @@ class HighStakes:
             part
             for proposal in proposals
             for part in high_parts(proposal.action)
-            if not self._covers(_permit(part), cwd)
+            if not self._covers(_permit(part), workspace)
         ]
         if parts:
             sentences.append(_sentence(parts))
@@ -53,19 +54,19 @@ class HighStakes:
         return Verdict("ask", "high_stakes", sentence, permits=tuple(dict.fromkeys(permits)))
 
     def grant(self, permit: Permit) -> None:
-        for key in self._keys(permit):
-            self._granted[key] = None
+        self._granted[self._key(permit)] = None
 
-    def _covers(self, permit: Permit, cwd: str | None) -> bool:
+    def _covers(self, permit: Permit, workspace: Workspace) -> bool:
         if not permit.lasting:
             return False
-        granted = all(key in self._granted for key in self._keys(permit))
-        rules = [rule for rule in self._rules if _applies(rule, permit.verb, cwd)]
-        return granted or any(_allows(rule, permit.targets) for rule in rules)
+        rules = (rule for rule in self._rules if rule.verb == permit.verb)
+        return self._key(permit) in self._granted or any(
+            _applies(rule, workspace) and _allows(rule, permit.targets, workspace) for rule in rules
+        )
 
-    def _keys(self, permit: Permit) -> Iterator[str]:
+    def _key(self, permit: Permit) -> str:
         # Targets go together: a yes to `origin dev` and to `fork main` is none to `origin main`.
-        yield self._fingerprint(encodable(permit.verb), list(map(encodable, permit.targets)))
+        return self._fingerprint(encodable(permit.verb), list(map(encodable, permit.targets)))
 
 
 def high_parts(action: Action) -> list[Action]:
@@ -86,19 +87,26 @@ def _permit(part: Action) -> Permit:
     return Permit("high_stakes", part.verb, part.targets, lasting=known and part.verb != SELF)
 
 
-def _applies(rule: Rule, verb: str, cwd: str | None) -> bool:
-    if rule.verb != verb:
-        return False
+def _applies(rule: Rule, workspace: Workspace) -> bool:
     if rule.folder is None:
         return True
-    folder = posixpath.normpath(rule.folder).rstrip("/") + "/"
+    folder = posixpath.normpath(_expand(rule.folder, workspace)).rstrip("/") + "/"
+    cwd = workspace.cwd
     return cwd is not None and (posixpath.normpath(cwd) + "/").startswith(folder)
 
 
-def _allows(rule: Rule, targets: Sequence[str]) -> bool:
+def _allows(rule: Rule, targets: Sequence[str], workspace: Workspace) -> bool:
     if not targets:  # a bare `git push` goes wherever it is set up to
         return not rule.targets or "*" in rule.targets
-    return all(any(fnmatchcase(target, pattern) for pattern in rule.targets) for target in targets)
+    patterns = [_expand(pattern, workspace) for pattern in rule.targets]
+    if workspace.cwd:  # a file is known by its whole path, and a rule may name it from the folder
+        patterns += [posixpath.join(glob.escape(workspace.cwd), pattern) for pattern in patterns]
+    return all(any(fnmatchcase(target, pattern) for pattern in patterns) for target in targets)
+
+
+def _expand(path: str, workspace: Workspace) -> str:
+    at_home = workspace.home and (path == "~" or path.startswith("~/"))
+    return f"{workspace.home}{path[1:]}" if at_home else path
 
 
 def _sentence(parts: Sequence[Action]) -> str:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from demur.chat import Message
-from demur.classifier.message import spoken_text
 from demur.fingerprint import Fingerprinter
 from demur.guards.recent import Recent
 from demur.guards.steps import encodable
+from demur.guards.talk import persons_words
 
 MAX_THREADS = 16
 _MAX_NEW = 64  # messages taken in at once, from the end
@@ -17,13 +17,14 @@ _TRIMMED = 4  # a sliding window drops a few messages at a time; a compaction dr
 
 _FOLDER = re.compile(
     r"(?:<cwd>|[Ww]orking [Dd]irectory(?: is)?:? [(`]?|Workspace Directory \("
-    r"|working in the directory: )(/[^\n<>`)]{1,500})"
+    r"|working in the directory: )(/[^\n<>`()]{1,500})"
 )
 
 
 @dataclass
 class _Cursor:
-    root: str
+    system: str = ""
+    opening: str = ""  # the first message of the conversation itself
     length: int = 0
     tail: str = ""  # the last message taken in
     reply: str = ""  # the last reply delivered
@@ -38,40 +39,44 @@ class Histories:
     def advance(self, messages: Sequence[Message]) -> tuple[str, Sequence[Message]]:
         """The history's thread, and the messages that the thread has not seen."""
         opening = next((m for m in messages[:_OPENING] if m.role != "system"), messages[0])
-        root = self._key(opening)
-        thread, start = self._extended(messages, root) or self._edited(messages, root) or ("", -1)
-        if start < 0:
+        new = _Cursor(self._key(messages[0]), self._key(opening), len(messages))
+        new.tail = self._key(messages[-1])
+        if found := self._extended(messages, new) or self._edited(messages, new):
+            thread, start = found
+            new.reply = self._cursors[thread].reply
+        else:
             thread, start = str(self._count or ""), _run_start(messages)
             self._count += 1
-        cursor = self._cursors.get(thread) or _Cursor(root)
-        cursor.root, cursor.length, cursor.tail = root, len(messages), self._key(messages[-1])
-        self._cursors[thread] = cursor
+        self._cursors[thread] = new
         return thread, messages[start:]
 
     def delivered(self, thread: str, reply: Message) -> None:
         if cursor := self._cursors.get(thread):
             cursor.reply = self._key(reply)
 
-    def _extended(self, messages: Sequence[Message], root: str) -> tuple[str, int] | None:
+    def _extended(self, messages: Sequence[Message], new: _Cursor) -> tuple[str, int] | None:
         """The longest history of which this is a continuation, or a copy."""
         cursors = [
             (cursor.length, thread, cursor.tail)
             for thread, cursor in self._cursors.items()
-            if cursor.root == root and 0 <= len(messages) - cursor.length <= 4 * _MAX_NEW
+            if (cursor.system, cursor.opening) == (new.system, new.opening)
+            and 0 <= new.length - cursor.length <= 4 * _MAX_NEW
         ]
         for length, thread, tail in sorted(cursors, reverse=True):
             if self._key(messages[length - 1]) == tail:
                 return thread, length
         return None
 
-    def _edited(self, messages: Sequence[Message], root: str) -> tuple[str, int] | None:
+    def _edited(self, messages: Sequence[Message], new: _Cursor) -> tuple[str, int] | None:
         """The thread whose last reply this history holds, though the client changed the rest."""
         for at in range(len(messages) - 1, max(len(messages) - _MAX_NEW, 0) - 1, -1):
             if messages[at].role == "assistant":
-                key, unique = self._key(messages[at]), bool(messages[at].tool_calls)
+                key = self._key(messages[at])
+                unique = any(call.id for call in messages[at].tool_calls)
                 for thread, cursor in reversed(self._cursors.items()):
-                    whole = len(messages) >= cursor.length - _TRIMMED
-                    if cursor.reply == key and whole and (unique or cursor.root == root):
+                    whole = new.length >= cursor.length - _TRIMMED
+                    ours = unique or cursor.opening == new.opening
+                    if cursor.reply == key and whole and ours:
                         return thread, at
                 break
         return None
@@ -97,6 +102,6 @@ def _run_start(messages: Sequence[Message]) -> int:
     """In a history first seen mid-way, what came before the person last spoke is another task."""
     earliest = max(len(messages) - _MAX_NEW, 0)
     for at in range(len(messages) - 1, earliest - 1, -1):
-        if messages[at].role == "user" and spoken_text(messages[at].content):
+        if messages[at].role == "user" and persons_words(messages[at].content):
             return at + 1
     return earliest

@@ -22,14 +22,17 @@ class IterationLimit:
         self._edited |= any(part.kind == "edit" for part in parts)
         if outcome.progress:
             self.reset()
-        if outcome.failed_checks is None and all(part.kind != "test" for part in parts):
+        # A script that reproduces a fault is a test too.
+        runs = any(part.kind == "run" for part in parts)
+        if not any(part.kind == "test" for part in parts) and not runs:
             return
         # A line that edits and tests at once differs each time, so its program stands for it.
         suite = outcome.call.tool if proposal.action.edits else outcome.call.key
+        first = not self._last
         last, self._last[suite] = self._last.get(suite), outcome
         if not (outcome.failure or outcome.failed_checks) or (last and _improved(last, outcome)):
             self.reset()
-        elif self._edited:
+        elif self._edited and (last or first):
             self._cycles += 1
         self._edited = False
 

@@ -13,6 +13,11 @@ from demur.guards.verdict import Fault
 
 _MEANINGFUL = 0.05
 _MAX_COMPARED_CHARS = 16_000
+_SECOND_THOUGHTS = 2
+
+_UNCHANGED = "This edit writes what the file already holds."
+_RESTORED = "This edit restores what the run has just changed."
+_SLIGHT = "This edit rewrites the last one, and differs from it by under 5%."
 
 
 class _Written(NamedTuple):
@@ -26,12 +31,18 @@ class NoMeaningfulChange:
     def __init__(self, fingerprint: Fingerprinter) -> None:
         self._fingerprint = fingerprint
         self._written: deque[_Written] = deque(maxlen=8)  # since something was last learned
+        self._trivial = 0
 
     def learned(self) -> None:
         self._written.clear()
+        self._trivial = 0
 
-    def record(self, proposal: Proposal) -> None:
+    def record(self, proposal: Proposal) -> bool:
+        """The call has been carried out. Says whether it was such a rewrite."""
+        trivial = self.check([proposal]) is not None
+        self._trivial = self._trivial + 1 if trivial else 0
         self._written.extend(map(self._reduce, proposal.action.edits[-8:]))
+        return trivial
 
     def check(self, proposals: Sequence[Proposal]) -> Fault | None:
         edits = [edit for proposal in proposals for edit in proposal.action.edits]
@@ -39,7 +50,9 @@ class NoMeaningfulChange:
         if not findings or not all(findings):
             return None
         advice = "Nothing was learned in between. Test what is there, or move on."
-        return Fault("no_meaningful_change", findings[0], advice)
+        # A second thought, or a typo mended, is good work. The same text again cannot be.
+        firm = self._trivial >= _SECOND_THOUGHTS or findings[0] == _UNCHANGED
+        return Fault("no_meaningful_change", findings[0], advice, firm=firm)
 
     def _finding(self, edit: Edit) -> str:
         new = self._reduce(edit)
@@ -47,14 +60,14 @@ class NoMeaningfulChange:
         for old in reversed(earlier):
             if edit.before is None and old.before is None:
                 if new.after == old.after:
-                    return "This edit writes what the file has already held."
+                    return _UNCHANGED if old is earlier[-1] else _RESTORED
                 if old is earlier[-1] and old.text and _barely_differ(old.text, edit.after):
-                    return "This edit rewrites the last one, and differs from it by under 5%."
+                    return _SLIGHT
             elif edit.before and new.before == old.after:
                 if new.after == old.before:
-                    return "This edit undoes the last one."
+                    return _RESTORED
                 if _barely_differ(edit.before, edit.after):
-                    return "This edit rewrites the last one, and differs from it by under 5%."
+                    return _SLIGHT
         return ""
 
     def _reduce(self, edit: Edit) -> _Written:

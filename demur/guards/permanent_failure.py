@@ -19,9 +19,10 @@ class PermanentFailure:
     def __init__(self) -> None:
         self._failed: Recent[str, _Failed] = Recent(32)
 
-    def record(self, outcome: Outcome, *, changed_world: bool) -> Verdict | None:
+    def record(self, outcome: Outcome) -> Verdict | None:
         """Only the caller's word that a failure is permanent earns a stop with no nudge."""
         call = outcome.call
+        changed_world = outcome.failure is None and (call.risk != "low" or call.waits)
         if changed_world or outcome.progress:
             self._failed.clear()
         if outcome.failure != "permanent" or (call.waits and not outcome.declared):

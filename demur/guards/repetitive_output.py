@@ -1,35 +1,109 @@
-"""`repetitive_output`: a reply, or its reasoning, has become a loop of text."""
+"""`repetitive_output`: a reply, or its reasoning, has become a loop of text.
 
+Two signs are watched: the text has an exact period, or its sentences have all been said several
+times before, in any order. Tables, lists and code repeat by nature, so they get far more room.
+"""
+
+import re
+from typing import NamedTuple
+
+from demur.guards.recent import Recent
 from demur.guards.verdict import Verdict
 
-_EVERY_CHARS = 256
+# Text is examined in blocks of a fixed size, so that the cut does not depend on how it arrives.
+_BLOCK_CHARS = 128
 _WINDOW_CHARS = 32_768
 _PROBE_CHARS = 64
+_PERIODS = 4
+_PROSE_CHARS = 2_000  # of exact repetition, before it is a loop
+_DATA_CHARS = 16_000
+
+_TIMES_SAID = 3
+_RESAID_CHARS = 4_000
+_RENUMBERED_CHARS = 16_000  # the same sentences, but for a counter
+_MAX_SENTENCE_CHARS = 2_000
+
+_BREAK = re.compile(r"\n|(?<=[^\W\d][.!?]) |(?<=[。！？])")
+_STRUCTURE = re.compile(r"\s*(?:[-*+•|#<{\[\"]|\d+[.)] )|\s{4}|\t|.*[;{},]\s*$")
+_NUMBER = re.compile(r"\d+")
+_LETTERS = re.compile(r"[^\W\d_]+")
+
+_LOOP = Verdict("stop", "repetitive_output", "The model kept writing the same text over and over.")
+
+
+class _Stretch(NamedTuple):
+    """How much prose has gone by with no new sentence."""
+
+    resaid: int = 0
+    renumbered: int = 0
 
 
 class TextWatcher:
     """Watches one stream of text or reasoning."""
 
     def __init__(self) -> None:
-        self._text = ""
         self._pending = ""
-        self._verdict: Verdict | None = None
+        self._window = ""
+        self._sentence = ""
+        self._said: Recent[int, int] = Recent(2048)
+        self._stretch = _Stretch()
+        self._fenced = False
+        self._looping = False
 
     def feed(self, text: str) -> Verdict | None:
         self._pending += text
-        at = 0
-        while self._verdict is None and len(self._pending) - at >= _EVERY_CHARS:
-            self._text = self._text[-_WINDOW_CHARS:] + self._pending[at : at + _EVERY_CHARS]
-            at += _EVERY_CHARS
-            self._verdict = self._check()
-        self._pending = "" if self._verdict else self._pending[at:]
-        return self._verdict
+        if len(self._pending) >= _BLOCK_CHARS:
+            whole = len(self._pending) - len(self._pending) % _BLOCK_CHARS
+            blocks = (self._pending[at : at + _BLOCK_CHARS] for at in range(0, whole, _BLOCK_CHARS))
+            self._looping = self._looping or any(map(self._loops_after, blocks))
+            self._pending = self._pending[whole:]
+        return _LOOP if self._looping else None
 
-    def _check(self) -> Verdict | None:
-        text = self._text
-        before = text.rfind(text[-_PROBE_CHARS:], 0, len(text) - 1)
+    def _loops_after(self, block: str) -> bool:
+        self._window = self._window[-_WINDOW_CHARS:] + block
+        *sentences, rest = _BREAK.split(self._sentence + block)
+        self._sentence = rest[-_MAX_SENTENCE_CHARS:]
+        for sentence in filter(str.strip, sentences):
+            self._stretch = self._after(sentence)
+        resaid, renumbered = self._stretch
+        return resaid >= _RESAID_CHARS or renumbered >= _RENUMBERED_CHARS or self._is_periodic()
+
+    def _after(self, sentence: str) -> _Stretch:
+        if sentence.lstrip().startswith("```"):
+            self._fenced = not self._fenced
+            return self._stretch
+        prose = not self._fenced and _is_prose(sentence)
+        length = len(sentence) if prose else 0
+        resaid, renumbered = self._stretch
+        if self._says_again(hash(sentence)):
+            return _Stretch(resaid + length, renumbered + length)
+        if prose and self._says_again(hash((_NUMBER.sub("", sentence),))):
+            return _Stretch(0, renumbered + length)
+        return _Stretch()
+
+    def _says_again(self, key: int) -> bool:
+        self._said[key] = times = self._said.get(key, 0) + 1
+        return times > _TIMES_SAID
+
+    def _is_periodic(self) -> bool:
+        text = self._window
+        if len(text) < _PROSE_CHARS:
+            return False
+        before = text.rfind(text[-_PROBE_CHARS:], -_WINDOW_CHARS // _PERIODS, -1)
         period = len(text) - _PROBE_CHARS - before
-        span = max(4 * period, 2000)
-        if before < 0 or span > len(text) or text[-span:-period] != text[period - span :]:
-            return None
-        return Verdict("stop", "repetitive_output", "The reply became a loop of the same text.")
+        if before < 0 or not _repeats(text, period, _PROSE_CHARS):
+            return False
+        lines = text[-max(2 * period, _PROBE_CHARS) :].split("\n")
+        if not self._fenced and any(map(_is_prose, lines[1:-1] or lines)):
+            return True
+        return _repeats(text, period, _DATA_CHARS)
+
+
+def _repeats(text: str, period: int, at_least: int) -> bool:
+    span = max(_PERIODS * period, at_least)
+    return span <= len(text) and text[-span:-period] == text[period - span :]
+
+
+def _is_prose(text: str) -> bool:
+    letters = sum(map(len, _LETTERS.findall(text)))
+    return letters > 0.6 * len(text) and "|" not in text and not _STRUCTURE.match(text)

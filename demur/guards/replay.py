@@ -1,21 +1,25 @@
 """A recorded conversation through the guards, as if it were happening."""
 
+from collections import deque
 from collections.abc import Sequence
 
 from msgspec import Struct
 
 from demur.chat import Message
 from demur.classifier.action import Workspace
-from demur.classifier.message import classify_message, spoken_text
+from demur.classifier.message import classify_message
 from demur.config import Settings
 from demur.fingerprint import Fingerprinter
 from demur.guards.repetitive_output import TextWatcher
+from demur.guards.similar_prompt import words
+from demur.guards.talk import persons_words
 from demur.guards.verdict import Reason, Verdict
 from demur.guards.watch import Watch
 
 # A recording has no clock. At this pace a cooldown spans a few turns, as it does live.
 TURN_S = 10.0
-_PIECE_CHARS = 64
+_PIECE_CHARS = 128
+_SHORT_CHARS = 24
 # Nothing is stored, and a fixed key makes every replay of a recording come out the same.
 _FINGERPRINT = Fingerprinter(b"replay")
 
@@ -35,7 +39,7 @@ def replay(messages: Sequence[Message], settings: Settings, workspace: Workspace
     """Every ask is taken as approved, and every nudge as ignored."""
     replayed = Replayed(turns=sum(message.role == "assistant" for message in messages))
     history: list[Message] = []
-    said: set[str] = set()
+    said: deque[str] = deque(maxlen=8)
     watch = Watch(settings.guards, settings.rules, _FINGERPRINT, workspace, 0.0)
     turn, previous = 0, None
 
@@ -52,10 +56,11 @@ def replay(messages: Sequence[Message], settings: Settings, workspace: Workspace
 
     for message in messages:
         now = turn * TURN_S
-        if message.role == "user" and (text := _persons_words(message, previous, said)):
-            if previous:
+        if message.role == "user" and (text := _new_words(message, said)):
+            if previous and not previous.tool_calls:  # else they only add to the task in hand
                 watch = Watch(settings.guards, settings.rules, _FINGERPRINT, workspace, now)
-            watch.hear(text, classify_message(text, previous.content if previous else None))
+            if not (history and history[-1].tool_calls):  # that would be a call's result
+                watch.hear(text, classify_message(text, previous.content if previous else None))
         elif message.role == "assistant":
             thread = watch.follow(history, now)
             if stops(watch.before_step(now, thread=thread, prompt=history)):
@@ -70,11 +75,14 @@ def replay(messages: Sequence[Message], settings: Settings, workspace: Workspace
     return replayed
 
 
-def _persons_words(message: Message, previous: Message | None, said: set[str]) -> str:
-    text = spoken_text(message.content)
-    if (previous and previous.tool_calls) or text in said:
+def _new_words(message: Message, said: deque[str]) -> str:
+    """With no clock to go by, a harness is known by its forms and by repeating itself."""
+    text = persons_words(message.content)
+    gist = " ".join(words(text))
+    # A person may well say "yes" again later, but not a whole sentence.
+    if not text or (gist in said and (gist == said[-1] or len(gist) > _SHORT_CHARS)):
         return ""
-    said.add(text)
+    said.append(gist)
     return text
 
 

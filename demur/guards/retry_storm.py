@@ -1,32 +1,63 @@
 """`retry_storm_detected`: similar failures keep coming, whatever the arguments."""
 
+from collections import deque
 from collections.abc import Sequence
 
+from demur.guards.sketch import likeness
 from demur.guards.steps import Call, Outcome
 from demur.guards.verdict import Fault
 
-_LIMIT = 5
+_LIMIT = 5.0
+_SAME = 1.0
+_SIMILAR = 0.4  # a batch may meet one missing item after another
+_BACKED_OFF = 0.2
+_ALIKE = 0.6
 
 
 class RetryStorm:
     def __init__(self) -> None:
-        self._last: Outcome | None = None
-        self._times = 0
+        self._failures: deque[Outcome] = deque(maxlen=3)  # a storm may take turns between errors
+        self._force = 0.0
+        self._count = 0
+        self._waited = False
 
-    def record(self, outcomes: Sequence[Outcome]) -> bool:
-        outcome = outcomes[-1]
-        same = self._last is not None and self._last.key == outcome.key
-        if not all(o.failure and not o.progress for o in outcomes) or outcome.call.waits:
-            self._last, self._times = None, 0
+    def record(self, outcomes: Sequence[Outcome], *, progress: bool) -> bool:
+        """Take in a step's results, and say whether a storm goes on."""
+        last, waited = outcomes[-1], self._waited
+        self._waited = last.call.kind == "wait"
+        if not all(outcome.failure and not outcome.progress for outcome in outcomes):
+            # A pause, or a second look at something known, changes nothing.
+            if progress and not (self._waited and last.blank):
+                self._failures.clear()
+                self._force, self._count = 0.0, 0
+            return bool(self._failures)
+        weight = max((_resemblance(last, other) for other in self._failures), default=0.0)
+        self._failures.append(last)
+        if not weight:
+            self._force, self._count = _SAME, 1
             return False
-        self._last, self._times = outcome, self._times + 1 if same else 1
-        return same
+        self._force += min(weight, _BACKED_OFF) if waited or last.call.waits else weight
+        self._count += 1
+        return True
 
     def check(self, calls: Sequence[Call]) -> Fault | None:
-        last = self._last
-        if not calls or not last or self._times < _LIMIT:
+        """Another tool, or another program, may be the way out."""
+        tools = {failure.call.tool for failure in self._failures}
+        if self._force < _LIMIT or not all(call.tool in tools for call in calls):
             return None
-        if any(call.tool != last.call.tool for call in calls):
-            return None
-        finding = f"`{last.call.name}` has failed in the same way {self._times} times."
-        return Fault("retry_storm_detected", finding, "Find the cause, or say what is wrong.")
+        return Fault(
+            "retry_storm_detected",
+            f"`{self._failures[-1].call.name}` has failed in much the same way "
+            f"{self._count} times.",
+            "Other arguments will not help. Find the cause, or say what stands in the way.",
+        )
+
+
+def _resemblance(one: Outcome, other: Outcome) -> float:
+    if one.failed_checks:  # a test run is no tool's failure; its summary tells little
+        return _SAME if one.key == other.key else 0.0
+    if one.blank:  # a bare exit code may be an answer
+        return _BACKED_OFF if other.blank else 0.0
+    if one.key == other.key or one.cause == other.cause:
+        return _SAME
+    return _SIMILAR if likeness(one.words, other.words) >= _ALIKE else 0.0

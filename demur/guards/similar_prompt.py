@@ -31,8 +31,6 @@ class SimilarPrompt:
         self._repeats = 0
 
     def check(self, prompt: Sequence[Message]) -> Fault | None:
-        if not prompt:
-            return None
         key = self._key(prompt)
         self._repeats = self._repeats + 1 if key in self._recent else 0
         self._recent.append(key)
@@ -58,11 +56,12 @@ class SimilarPrompt:
 
 def _gist(text: str) -> list[str]:
     if len(text) <= 2 * _EDGE_CHARS:
-        return _words(text)
+        return words(text)
     head = text.find("\n", 0, _EDGE_CHARS) + 1
     tail = text.rstrip().rfind("\n", -_EDGE_CHARS) + 1 or len(text)
-    return [*_words(text[:head]), text[head:tail], *_words(text[tail:])]
+    return [*words(text[:head]), text[head:tail], *words(text[tail:])]
 
 
-def _words(text: str) -> list[str]:
+def words(text: str) -> list[str]:
+    """What a request says, less what a retry would add."""
     return _RETRY_WORDS.sub(" ", text.lower()).translate(_PUNCTUATION).split()

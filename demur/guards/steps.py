@@ -1,6 +1,7 @@
 """Calls and results, reduced to what the guards compare."""
 
 import json
+import re
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -15,8 +16,16 @@ from demur.guards.masking import receipt, steady
 from demur.guards.sketch import Sketcher
 
 # Arguments in which a model explains itself. Like its thoughts, they are no part of the call.
-_REMARKS = ("explanation", "justification", "thought", "reasoning", "tool_call_id", "request_id")
+_REMARKS = ("explanation", "justification", "thought", "reasoning", "idempotency_key", "nonce")
 _SHELL_REMARKS = (*_REMARKS, "description", "timeout", "timeout_ms", "yield_time_ms")
+_POLLS = re.compile(r"(?i)(?<!git )status|poll|progress|health|watch|output|\b(?:tail|ps|logs)\b")
+_POLL_CHARS = 200
+_SILENT = ("cd", "echo", "printf", "true", "export", "set", "git add", "chmod")
+_EMPTY = ("[]", "{}", "()", "null", "None")
+_CONFIRMS = re.compile(
+    r"(?i)\b(?:ok|sent|success\w*|created|queued|accepted|delivered|posted|paid|done|\w*id)\b"
+)
+_SUBSTANTIAL_CHARS = 300
 
 
 class Result(Struct, frozen=True):
@@ -35,11 +44,14 @@ class Call(Struct, frozen=True):
 
     key: str  # the same for the same tool and arguments
     tool: str  # the same for the same tool or, in a shell, the same program
+    places: str  # the same for the same verb and targets
     words: int  # a sketch of the arguments
     name: str  # a preview of the verb
     kind: ActionKind
     risk: Risk
-    waits: bool
+    waits: bool  # it pauses first
+    polls: bool  # it asks how something is getting on
+    looks: bool  # it can show the model something, and not only change things
 
 
 class Proposal(Struct, frozen=True):
@@ -57,7 +69,11 @@ class Outcome(Struct, frozen=True):
     call: Call
     key: str  # the same for the same output
     words: int
+    cause: str  # the same for the same exception, whatever its traceback
     blank: bool
+    empty: bool  # a list with nothing in it, as an idle queue gives
+    substantial: bool
+    confirmed: bool  # a short answer which says that the thing was done
     failure: Failure | None
     declared: bool  # the failure is the caller's word, not an inference
     under_way: bool
@@ -97,9 +113,13 @@ class Reader:
         cut_off = failure is not None and call.risk == "high" and failures.was_cut_off(output)
         return Outcome(
             call=call,
-            key=self.fingerprint(text),
-            words=self.sketch.words(body),
+            key=self.fingerprint(" ".join(text.split())),
+            words=self.sketch.words(body) if failure else 0,
+            cause=self.fingerprint(failures.cause(body) or body),
             blank=not body,
+            empty=body in _EMPTY,
+            substantial=(substantial := len(body) >= _SUBSTANTIAL_CHARS),
+            confirmed=result.succeeded or (not substantial and bool(_CONFIRMS.search(body))),
             failure=failure,
             declared=result.failure is not None,
             under_way=failures.is_under_way(body),
@@ -113,14 +133,18 @@ class Reader:
         name = encodable(call.name)
         canonical, shown = _arguments(name, encodable(call.arguments))
         verb = encodable(action.verb) or name
+        parts = action.parts or (action,)
         remembered = Call(
             key=self.fingerprint(name, canonical),
             tool=self.fingerprint(name, verb),
+            places=self.fingerprint(verb, list(map(encodable, action.targets))),
             words=self.sketch.words(canonical),
             name=preview(verb, 40),
             kind=action.kind,
             risk=action.risk,
-            waits=any(part.kind == "wait" for part in action.parts or (action,)),
+            waits=any(part.kind == "wait" for part in parts),
+            polls=action.kind != "edit" and bool(_POLLS.search(_subject(name, shown, action))),
+            looks=action.kind != "send" and any(map(_looks, parts)),
         )
         return Proposal(call.id, shown, action, remembered)
 
@@ -128,6 +152,17 @@ class Reader:
 def encodable(text: str) -> str:
     """Half a surrogate pair, from a string cut in the middle, cannot be hashed."""
     return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def _looks(part: Action) -> bool:
+    return part.kind not in ("edit", "delete", "kill") and part.verb not in _SILENT
+
+
+def _subject(name: str, shown: str, action: Action) -> str:
+    """The words that name what a call does: a tool's name, or a program and its subcommand."""
+    if shown.startswith(name):
+        return f"{name} {action.verb}"
+    return " ".join(word for word in shown[:_POLL_CHARS].split()[:3] if "." not in word)
 
 
 def _arguments(name: str, text: str) -> tuple[str, str]:

@@ -13,10 +13,12 @@ from demur.guards.change_size import ChangeSize
 from demur.guards.high_stakes import HighStakes, rules_for
 from demur.guards.history import MAX_THREADS, Histories, working_folder
 from demur.guards.low_confidence import low_confidence
+from demur.guards.masking import steady
 from demur.guards.recent import Recent
 from demur.guards.run_length import RunLength
 from demur.guards.similar_prompt import SimilarPrompt
 from demur.guards.steps import Proposal, Reader, Result, encodable
+from demur.guards.talk import is_complaint, is_observation
 from demur.guards.thread import Thread
 from demur.guards.verdict import Fault, Reason, Verdict
 
@@ -48,29 +50,36 @@ class Watch:
         self._prompts = SimilarPrompt(fingerprint)
         self._prompts_nudged: set[Reason] = set()
         self._silenced: set[Reason] = set(settings.off)
-        self._heard = ""
+        self._heard: Recent[str, None] = Recent(32)
         self._scores: Scores | None = None  # None: there is no doubt to raise
+
+    @property
+    def folder(self) -> str | None:
+        """The working folder, as given or as the agent's harness states it."""
+        return self._workspace.cwd
 
     def hear(self, text: str, scores: Scores) -> None:
         """The person's latest words. New ones may change everything, so loops start afresh."""
-        heard = self._reader.fingerprint(encodable(text))
-        if heard == self._heard or not text.strip():
+        if not text.strip() or is_observation(text) or (self._heard and is_complaint(text)):
             return
-        self._heard, self._scores = heard, scores
+        heard = self._reader.fingerprint(steady(encodable(text)))
+        if self._heard and heard not in self._heard:
+            for thread in self._threads.values():
+                thread.forget()
+        self._heard[heard], self._scores = None, scores
 
     def follow(self, messages: Sequence[Message], now: float) -> str:
         """Take in what is new in a request's history, and return the history's thread."""
         if not messages:
             return ""
-        known = len(self._threads)
         name, new = self._histories.advance(messages)
-        thread = self._thread(name)
-        if self._workspace.cwd is None and len(self._threads) > known:
+        if self.folder is None and (name not in self._threads or not self.steps):
             self._workspace = replace(self._workspace, cwd=working_folder(messages))
+        thread = self._thread(name)
         for message in new:
-            if message.role == "assistant" and not thread.holds(message):
+            if message.role == "assistant" and not thread.awaits(message):
                 thread.open(message, self._reader.proposals(message, (), self._workspace))
-            elif message.role == "tool":
+            elif message.role == "tool" or (message.role == "user" and thread.awaits_results()):
                 self.report(Result(message.tool_call_id or "", message.content), now, thread=name)
             elif message.role == "user":
                 thread.answered(message.content)
@@ -80,9 +89,12 @@ class Watch:
         self, now: float, *, thread: str = "", prompt: Sequence[Message] | None = None
     ) -> Verdict | None:
         """Whether the model may be called."""
-        if stop := self._earned(self._thread(thread)):
+        memory = self._thread(thread)
+        if stop := self._earned(memory):
             return stop
-        if prompt is not None:
+        if prompt:
+            if prompt[-1].role == "user":
+                memory.answered(prompt[-1].content)
             fault = self._prompts.check(prompt)
             if fault is None:
                 self._prompts_nudged.clear()
@@ -102,7 +114,7 @@ class Watch:
         if verdict := self._earned(memory) or self._escalate(faults, memory.nudged):
             return replace(verdict, action=question.describe(proposals))
         asks = (
-            self._stakes.check(proposals, self._workspace.cwd),
+            self._stakes.check(proposals, self._workspace),
             low_confidence(self._scores, proposals),
             self._size.check(proposals),
             memory.cycles.check(proposals),
@@ -119,6 +131,8 @@ class Watch:
         memory.judged = None
         memory.open(reply, proposals)
         self._histories.delivered(thread, reply)
+        for proposal in proposals:
+            self._size.record(proposal)
 
     def report(self, result: Result, now: float, *, thread: str = "") -> Verdict | None:
         """A delivered call's result. One that answers no call is ignored."""
@@ -130,6 +144,8 @@ class Watch:
             # A chain that ends in a failing test has still made its edits.
             if outcome.failure is None or proposal.action.parts:
                 self._carried_out(proposal)
+            else:
+                self._size.retract(proposal)
         return self._earned(memory)
 
     def grant(self, verdict: Verdict, *, for_run: bool = False) -> None:
@@ -154,7 +170,6 @@ class Watch:
         return thread
 
     def _carried_out(self, proposal: Proposal) -> None:
-        self._size.record(proposal)
         # Past the bound, later files count as the user's, which is the careful side to err on.
         if len(self._workspace.own_files) + len(self._workspace.edited_files) < _MAX_FILES:
             self._workspace = self._workspace.after(proposal.action)

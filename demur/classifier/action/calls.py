@@ -176,6 +176,8 @@ class _Call:
 
     def query(self, named: Action) -> Iterator[Step]:
         text = self.text("sql", "query", "statement", "sqlquery")
+        if text is None and "sql" in self.words:
+            text = self.text("command")
         about_sql = "sql" in self.values or any_is("database", self.words)
         runs = about_sql or not {"search", "find", "grep"} & set(self.words)
         if text and runs and (sql.STATEMENT.match(text) or "sql" in (*self.values, *self.words)):
