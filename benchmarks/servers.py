@@ -24,7 +24,7 @@ SLEEP_S = 3
 
 def tiny_model():
     paths = Paths.from_environment()
-    return Library(Settings(), paths).find(obtain_model("tiny", paths, agreed=True)).file.path
+    return Library(Settings(), paths).find(obtain_model("tiny", paths, agreed=True)).source.path
 
 
 def wait_for(condition):

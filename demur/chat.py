@@ -1,5 +1,6 @@
 """The vocabulary that every part shares: requests, messages, actions and reply events."""
 
+import os
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -22,6 +23,11 @@ class ToolCall(Struct, frozen=True, tag=True):
     name: str
     arguments: str  # JSON text as it was written, so not always valid
 
+    @classmethod
+    def new(cls, name: str, arguments: str) -> "ToolCall":
+        """With an id of its own, by which the request that brings its result finds its run."""
+        return cls(f"call_{os.urandom(12).hex()}", name, arguments)
+
 
 class Message(Struct, frozen=True):
     role: Role
@@ -29,6 +35,7 @@ class Message(Struct, frozen=True):
     reasoning: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
+    images: tuple[str, ...] = ()  # URLs, `data:` ones included; only an outside server takes them
 
 
 class Sampling(Struct, frozen=True):

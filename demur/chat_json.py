@@ -27,6 +27,20 @@ def read_message(value: object) -> Message:
     )
 
 
+def message_json(message: Message) -> dict[str, Any]:
+    fields: dict[str, Any] = {"role": message.role, "content": message.content}
+    if message.images:
+        images = ({"type": "image_url", "image_url": {"url": url}} for url in message.images)
+        fields["content"] = [{"type": "text", "text": message.content}, *images]
+    if message.reasoning:
+        fields["reasoning_content"] = message.reasoning
+    if message.tool_calls:
+        fields["tool_calls"] = list(map(call_json, message.tool_calls))
+    if message.tool_call_id:
+        fields["tool_call_id"] = message.tool_call_id
+    return fields
+
+
 def call_json(call: ToolCall) -> dict[str, Any]:
     function = {"name": call.name, "arguments": call.arguments}
     return {"id": call.id, "type": "function", "function": function}

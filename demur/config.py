@@ -66,7 +66,7 @@ class Rule(Struct, frozen=True):
     folder: Annotated[str | None, about("Only for runs in this folder, or below it")] = None
 
 
-class Limits(Struct, frozen=True):
+class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     """Hard limits. No answer can lift them."""
 
     tokens: Annotated[Positive | None, about("Read and generated; cached ones are free")] = None
@@ -88,8 +88,10 @@ class Price(Struct, frozen=True):
 class ModelSettings(Struct, frozen=True):
     path: Annotated[str | None, about("A GGUF file. A relative path starts at the config")] = None
     hf: Annotated[str | None, about("`owner/repo:quant` on Hugging Face")] = None
-    url: Annotated[str | None, about("An outside server. Reserved: not served yet")] = None
-    command: Annotated[tuple[str, ...] | None, about("Starts one. Reserved likewise")] = None
+    url: Annotated[str | None, about("An OpenAI-compatible server, up to `/v1`")] = None
+    command: Annotated[tuple[str, ...] | None, about("Starts one. `{port}` is a free port")] = None
+    upstream_name: Annotated[str | None, about("The server's name for it. Unset: `NAME`")] = None
+    api_key: Annotated[str | None, about("The server's key, if it needs one")] = None
     context: Annotated[Positive | None, about("In tokens. Unset: what fits")] = None
     gpu_layers: Annotated[Natural | None, about("Unset: what fits")] = None
     threads: Annotated[Positive | None, about("Unset: one for each physical core")] = None
@@ -97,6 +99,10 @@ class ModelSettings(Struct, frozen=True):
     def __post_init__(self) -> None:
         if sum(map(bool, (self.path, self.hf, self.url or self.command))) != 1:
             raise ValueError('a model needs one source, such as path = "~/some.gguf"')
+        if self.url and not self.url.startswith(("http://", "https://")):
+            raise ValueError('url has to look like "http://host:8000/v1"')
+        if self.command and not self.url and "{port}" not in " ".join(self.command):
+            raise ValueError('a command needs "{port}" among its words, or a url beside it')
 
 
 class Settings(Struct, frozen=True):
@@ -105,8 +111,11 @@ class Settings(Struct, frozen=True):
     heartbeat: Annotated[Seconds, about("Time between heartbeats. 0: none")] = Seconds(30)
     port: Annotated[
         Annotated[int, Meta(ge=0, le=65535)] | Literal[False],
-        about("The loopback port, or `false`. Reserved: no port is opened yet"),
+        about("The loopback port, or `false` for none. 0 picks a free one"),
     ] = 7734
+    notify_command: Annotated[
+        tuple[str, ...] | str, about("Run for each question, with the question on standard input")
+    ] = ()
     mode: Annotated[
         Literal["enforce", "observe"],
         about("`observe` records the guards' verdicts and acts on none"),

@@ -20,6 +20,15 @@ class BadRequestError(DemurError):
 class ContextOverflowError(BadRequestError):
     code = "context_length_exceeded"
 
+    @classmethod
+    def of(cls, tokens: int, context: int) -> "ContextOverflowError":
+        # Clients look for these very words, Anthropic's and OpenAI's, to know when to compact.
+        return cls(
+            f"prompt is too long: {tokens} tokens > {context - 1} maximum. This model's maximum "
+            f"context length is {context} tokens, the reply included. Shorten the prompt, or "
+            "raise the model's context in the config."
+        )
+
 
 class BadModelError(BadRequestError):
     code = "bad_model_file"
@@ -45,3 +54,19 @@ class ForbiddenError(DemurError):
 
 class AlreadyRunningError(DemurError):
     MESSAGE = "A daemon is already running for this user. `demur service stop` ends it."
+
+
+class UnauthorizedError(DemurError):
+    status = 401
+    code = "invalid_api_key"
+
+
+class RunStoppedError(ForbiddenError):
+    """A stopped run came back without its card, so its client has not shown it to anyone."""
+
+    code = "run_stopped"
+
+
+class TooLargeError(BadRequestError):
+    status = 413
+    code = "request_too_large"

@@ -7,6 +7,8 @@ from pathlib import Path
 import msgspec
 from xxhash import xxh3_128_digest
 
+from demur.keys import stored_key
+
 _KEY_BYTES = 32
 
 
@@ -16,10 +18,7 @@ class Fingerprinter:
 
     @classmethod
     def stored_at(cls, path: Path) -> "Fingerprinter":
-        if not path.exists():
-            path.touch(mode=0o600)
-            path.write_bytes(os.urandom(_KEY_BYTES))
-        return cls(path.read_bytes()[:_KEY_BYTES])
+        return cls(stored_key(path).encode())
 
     def __call__(self, *values: object) -> str:
         digest = xxh3_128_digest(msgspec.json.encode(values))

@@ -53,6 +53,10 @@ class Paths(NamedTuple):
         return self.state_dir / "fingerprint.key"
 
     @property
+    def token(self) -> Path:
+        return self.state_dir / "port.token"
+
+    @property
     def lock(self) -> Path:
         return self.state_dir / "demur.lock"
 

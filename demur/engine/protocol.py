@@ -5,7 +5,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from demur.chat import Finish, Options, ReplyEvent, Request
+from demur.chat import Finish, Message, Options, ReplyEvent, Request
 from demur.forecast.measures import Device, Span
 
 
@@ -14,14 +14,17 @@ class Description(Struct, frozen=True, tag=True):
 
     device: Device
     weight_bytes: int
+    profile: str  # the model and the device: what timings are comparable within
+    context: int | None  # the most that it may be given; None where only a server knows
+    pauses: bool = True  # whether an interrupted reply can be carried on
 
 
 class Placement(Struct, frozen=True, tag=True):
     """Where the weights went."""
 
-    context: int
-    gpu_layers: int
-    layers: int
+    context: int | None = None  # each is None for an outside server
+    gpu_layers: int | None = None
+    layers: int | None = None
 
 
 class Prompt(Struct, frozen=True):
@@ -34,10 +37,13 @@ class Prompt(Struct, frozen=True):
     opening: str  # the prompt's last characters, which say what state the reply starts in
     thinking: bool = False  # whether the model is expected to reason first
     notice: str | None = None  # something that the person should know about this request
+    # An outside server does its own tokenizing. It gets the messages, and their size is a guess.
+    messages: tuple[Message, ...] = ()
+    guessed_length: int = 0
 
     @property
     def length(self) -> int:
-        return len(self.tokens) // 4
+        return len(self.tokens) // 4 or self.guessed_length
 
 
 class Prepared(Struct, frozen=True, tag=True):
@@ -60,6 +66,20 @@ class Draft(Struct):
     tokens: list[int] = []
     finish: Finish | None = None
     cached_tokens: int | None = None  # of the prompt, when it was first read
+    limit: int | None = None  # on its tokens, from a hard limit or a budget
+    counted: tuple[int, int] | None = None  # prompt and reply tokens, as an outside server has them
+
+    @property
+    def prompt_tokens(self) -> int:
+        return self.counted[0] if self.counted else self.prompt.length
+
+    @property
+    def read_tokens(self) -> int:
+        return 0 if self.cached_tokens is None else self.prompt_tokens - self.cached_tokens
+
+    @property
+    def written_tokens(self) -> int:
+        return self.counted[1] if self.counted else len(self.tokens)
 
 
 class Engine(Protocol):

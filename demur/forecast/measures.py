@@ -29,3 +29,4 @@ class Device(Struct, frozen=True):
     name: str  # as a person would say it: "RTX 3090", "CPU"
     gpu: bool
     threads: int
+    local: bool = True  # in this machine, so that its sensors apply

@@ -39,6 +39,7 @@ class Cost(Struct, frozen=True):
     prompt_tokens: int
     cached_tokens: int
     reply_tokens: int
+    money: float | None = None  # None for a model with no price
 
     def sentence(self) -> str:
         if self.watt_hours is None:

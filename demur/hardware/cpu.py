@@ -22,6 +22,6 @@ def free_ram_bytes() -> int:
 def cpu_seconds(pid: int) -> float | None:
     try:
         times = psutil.Process(pid).cpu_times()
-    except psutil.Error:
+    except (psutil.Error, ValueError):
         return None
     return times.user + times.system

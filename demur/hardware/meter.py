@@ -5,7 +5,7 @@ import time
 from statistics import fmean
 
 from demur.forecast.forecaster import ASSUMED_GPU_W, WATTS_PER_CORE
-from demur.forecast.measures import Draw
+from demur.forecast.measures import Device, Draw
 from demur.hardware.cpu import cpu_seconds
 from demur.hardware.nvidia import Nvml, Reading
 
@@ -17,10 +17,11 @@ _COUNTER_AGREEMENT = 2.0
 class Meter:
     """Samples on a thread of its own, since NVML can block for longer than a token takes."""
 
-    def __init__(self, pid: int, nvml: Nvml | None) -> None:
-        """`nvml` is None for a model on the CPU: what the card draws then is not the job's."""
-        self._pid = pid
-        self._nvml = nvml
+    def __init__(self, pid: int | None, device: Device, nvml: Nvml) -> None:
+        self._pid = pid or -1
+        self._device = device
+        # What the card draws during a job on the CPU, or on another machine, is not that job's.
+        self._nvml = nvml if device.gpu and device.local else None
         self._started = time.monotonic()
         self._cpu_s: list[float] = []
         self._readings: list[tuple[float, Reading]] = []
@@ -34,7 +35,7 @@ class Meter:
         self._thread.join()
         if (watts := self._measured_w()) is not None:
             return Draw(seconds, watts * seconds, "measured")
-        if self._nvml:
+        if self._device.gpu:
             return Draw(seconds, ASSUMED_GPU_W * seconds, "assumed")
         cpu_j = WATTS_PER_CORE * (self._cpu_s[-1] - self._cpu_s[0]) if self._cpu_s else 0.0
         return Draw(seconds, cpu_j, "assumed")

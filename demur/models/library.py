@@ -22,9 +22,19 @@ class ModelFile(Struct, frozen=True):
     threads: int | None = None
 
 
+class Server(Struct, frozen=True):
+    """An outside server, and the command that starts it if demur is to."""
+
+    name: str  # the server's own for the model
+    url: str
+    command: tuple[str, ...] = ()
+    api_key: str | None = None
+    context: int | None = None
+
+
 class Model(Struct, frozen=True):
     name: str
-    file: ModelFile
+    source: ModelFile | Server
 
 
 class NotDownloadedError(UnknownModelError):
@@ -53,7 +63,8 @@ class Library:
             for quant, path in _downloaded(folder).items()
             if path not in named.values()
         )
-        return [*named, *pulled]
+        outside = (name for name, m in self._settings.models.items() if m.url or m.command)
+        return [*outside, *named, *pulled]
 
     def find(self, name: str | None) -> Model:
         if not name or (name == "default" and name not in self._settings.models):
@@ -64,6 +75,10 @@ class Library:
                 f"Run `demur pull`, or set default_model in {self._paths.config}."
             )
         settings = self._model_settings(name)
+        if settings.url or settings.command:
+            url = (settings.url or "http://127.0.0.1:{port}/v1").rstrip("/")
+            upstream, command = settings.upstream_name or name, settings.command or ()
+            return Model(name, Server(upstream, url, command, settings.api_key, settings.context))
         path = self._path(name, settings)
         try:
             found = path.stat()
@@ -77,6 +92,10 @@ class Library:
         file = ModelFile(str(path), stamp, settings.context, settings.gpu_layers, settings.threads)
         return Model(name, file)
 
+    def is_path(self, name: str) -> bool:
+        written_so = name.startswith(("/", "~", "./", "../")) or name.lower().endswith(".gguf")
+        return written_so and name not in self._settings.models
+
     def _model_settings(self, name: str) -> ModelSettings:
         if name in self._settings.models:
             return self._settings.models[name]
@@ -84,7 +103,7 @@ class Library:
             return ModelSettings(hf=CATALOGUE[name].source)
         if Reference.parse(name):
             return ModelSettings(hf=name)
-        if name.startswith(("/", "~")) or name.lower().endswith(".gguf"):
+        if self.is_path(name):
             return ModelSettings(path=name)
         known = [*self._settings.models, *CATALOGUE]
         close = difflib.get_close_matches(name[:100].lower(), known, 1)
@@ -100,12 +119,7 @@ class Library:
             return (
                 Path.home() / settings.path[2:] if home else self._paths.config_dir / settings.path
             )
-        if settings.hf is None:
-            raise BadModelError(
-                f"[models.{name}] is an outside server, which this version cannot use. "
-                "Give it a path or hf instead."
-            )
-        if (reference := Reference.parse(settings.hf)) is None:
+        if (reference := Reference.parse(settings.hf or "")) is None:
             raise BadModelError(f'hf in [models.{name}] must look like "owner/repo:Q4_K_M".')
         if path := _downloaded(self._paths.models / reference.repo).get(reference.quant):
             return path

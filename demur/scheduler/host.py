@@ -16,11 +16,11 @@ from typing import Literal
 from msgspec import Struct
 
 from demur.engine.protocol import Engine, Placement
-from demur.models.library import Model, ModelFile
+from demur.models.library import Model, ModelFile, Server
 from demur.scheduler.timers import Timers
 
 State = Literal["unloaded", "loading", "ready", "busy"]
-EngineFactory = Callable[[ModelFile, Callable[[], None]], Engine]
+EngineFactory = Callable[[ModelFile | Server, Callable[[], None]], Engine]
 _TIMER = "idle"
 
 
@@ -54,7 +54,7 @@ class Host:
         self._timers = timers
         self._idle_ttl_s = idle_ttl_s
         self._on_change = on_change
-        self._slots: dict[ModelFile, _Slot] = {}
+        self._slots: dict[ModelFile | Server, _Slot] = {}
         self._queue = asyncio.Lock()  # first come, first served
         self._working: _Slot | None = None
 
@@ -89,7 +89,7 @@ class Host:
         finally:
             self.waiting -= 1
         try:
-            if (other := self._loaded()) and other.model.file != model.file:
+            if (other := self._loaded()) and other.model.source != model.source:
                 await asyncio.shield(self._close(other))
             async with self._using(model) as slot:
                 self._working, slot.model = slot, model
@@ -125,7 +125,7 @@ class Host:
     @asynccontextmanager
     async def _using(self, model: Model) -> AsyncIterator[_Slot]:
         # The worker before has to be gone first: it may still be saving the prompt cache.
-        while (slot := self._slots.get(model.file)) and slot.closing:
+        while (slot := self._slots.get(model.source)) and slot.closing:
             await asyncio.shield(slot.closing)
         slot = slot or self._open(model)
         slot.users += 1
@@ -150,8 +150,8 @@ class Host:
         def on_exit() -> None:
             self._close(slot)
 
-        slot = _Slot(model, self._make_engine(model.file, on_exit), time.monotonic())
-        self._slots[model.file] = slot
+        slot = _Slot(model, self._make_engine(model.source, on_exit), time.monotonic())
+        self._slots[model.source] = slot
         return slot
 
     def _close(self, slot: _Slot) -> asyncio.Task[None]:
@@ -160,7 +160,7 @@ class Host:
             try:
                 await slot.engine.close()
             finally:
-                del self._slots[slot.model.file]
+                del self._slots[slot.model.source]
                 self._on_change()
 
         slot.closing = slot.closing or asyncio.create_task(close())

@@ -10,6 +10,7 @@ import pytest
 
 from demur.cli.obtain import propose, warn_of_unused_card
 from demur.engine.build import has_gpu_backend
+from demur.forecast.measures import Device
 from demur.hardware import meter
 from demur.hardware.meter import Meter
 from demur.hardware.nvidia import Nvml
@@ -43,7 +44,7 @@ def card(monkeypatch):
 
 
 def watts(nvml):
-    running = Meter(os.getpid(), nvml)
+    running = Meter(os.getpid(), Device("RTX 3090", gpu=True, threads=1), nvml)
     time.sleep(0.3)
     draw = running.stop()
     return pytest.approx(draw.energy_j / draw.seconds, rel=0.04), draw.source
@@ -59,7 +60,8 @@ def test_energy_comes_from_the_counter_then_the_sensor_then_an_assumption(card, 
 
 
 def test_a_job_on_the_cpu_is_charged_for_cpu_time_and_leaves_the_card_asleep(card):
-    running, started = Meter(os.getpid(), None), time.process_time()
+    running = Meter(os.getpid(), Device("CPU", gpu=False, threads=1), Nvml())
+    started = time.process_time()
     while time.process_time() - started < 0.3:
         pass
     draw = running.stop()

@@ -5,7 +5,6 @@ a marker, a stop string, or white space beside a marker is held back until that 
 """
 
 import json
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
@@ -125,7 +124,7 @@ class Parser:
             body = "".join(self._body) + before
             if call := self._form.parse(body.replace(HIDE, ""), self._tools):
                 arguments = json.dumps(call.arguments, ensure_ascii=False)
-                self._events.append(ToolCall(f"call_{os.urandom(12).hex()}", call.name, arguments))
+                self._events.append(ToolCall.new(call.name, arguments))
                 self.phase, self._trimming = "text", True
                 return True
             self._body = [body, closer]  # it was inside an argument

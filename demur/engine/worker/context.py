@@ -30,6 +30,7 @@ class Context:
         self, path: str, fit: Fit, gpus: list[Gpu], threads: int, go_on: Callable[[float], bool]
     ) -> None:
         """`go_on` is told the fraction loaded, and returns False to give up."""
+        self.size = fit.context
         self.batch_tokens = _GPU_BATCH_TOKENS if gpus else _CPU_BATCH_TOKENS
         self._model = self._load_weights(path, fit, gpus, go_on)
         params = lib.llama_context_default_params()

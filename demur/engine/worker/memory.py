@@ -25,7 +25,7 @@ class Memory:
         self.context = context
         self.parked = False
         self._cache = cache
-        self._tokens = np.empty(context.placement.context, np.int32)
+        self._tokens = np.empty(context.size, np.int32)
         self._length = 0
         self._turn_end = 0
         self._checkpoints: dict[int, State] = {}

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from demur.engine.worker.memory import Memory
 from demur.engine.worker.prompt import Prompter
 from demur.engine.worker.reply import Reply
 from demur.engine.worker.vocabulary import Vocabulary
-from demur.errors import ContextOverflowError, EngineError
+from demur.errors import BadRequestError, ContextOverflowError, EngineError
 from demur.forecast.measures import Device, Span, Stage
 from demur.hardware.nvidia import short_name
 from demur.models.fit import MIN_CONTEXT, fit, largest_context, layers_of
@@ -45,11 +46,22 @@ class Session:
     def describe(self) -> Description:
         name = " + ".join(short_name(gpu.name) for gpu in self._gpus) or "CPU"
         weight_bytes = sum(self._vocabulary.header.tensor_bytes.values())
-        return Description(Device(name, bool(self._gpus), self._threads), weight_bytes)
+        layers = "" if self._file.gpu_layers is None else f", {self._file.gpu_layers} layers"
+        profile = (
+            f"{Path(self._file.path).name} ({weight_bytes} bytes) "
+            f"on {name} ({self._threads} threads{layers})"
+        )
+        return Description(
+            Device(name, bool(self._gpus), self._threads), weight_bytes, profile, self._context
+        )
 
     def prepare(self, request: Request) -> Prepared:
+        if any(message.images for message in request.messages):
+            raise BadRequestError(
+                "This model cannot take an image (`image_url`). Send text only, or serve a model "
+                "that can through an outside server: `url` or `command` in the config."
+            )
         prompt = self._prompter.build(request)
-        self._check_room(prompt.length)
         cached = self.cached_tokens(np.frombuffer(prompt.tokens, np.int32))
         return Prepared(prompt, cached, self._context)
 
@@ -108,7 +120,9 @@ class Session:
         memory, tokens = self._loaded(), tokens_of(draft)
         self._check_room(len(tokens))
         room = self._context - draft.prompt.length
-        reply = Reply(self._prompter, draft, min(draft.options.max_tokens or room, room))
+        reply = Reply(
+            self._prompter, draft, min(filter(None, (draft.options.max_tokens, draft.limit, room)))
+        )
         call.report(wire.Cached(cached := memory.seek(tokens, draft.prompt)))
         memory.parked = True
         clock, depth = _Clock("read", cached), cached
@@ -145,11 +159,7 @@ class Session:
 
     def _check_room(self, length: int) -> None:
         if length >= self._context:
-            raise ContextOverflowError(
-                f"This model's maximum context length is {self._context} tokens, and the prompt "
-                f"has {length}, which leaves none for a reply. Shorten the prompt, or raise the "
-                "model's context in the config."
-            )
+            raise ContextOverflowError.of(length, self._context)
 
 
 def tokens_of(draft: Draft) -> Tokens:
