@@ -1,7 +1,7 @@
 import functools
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 from platformdirs import user_cache_path
@@ -13,6 +13,7 @@ from demur.paths import Paths
 from tests.harness import Home
 from tests.random_models import write_model
 from tests.templates import template
+from tests.upstream import Say, Upstream
 
 
 @pytest.fixture(scope="session")
@@ -30,7 +31,7 @@ def tiny(downloads):
         library.find("tiny")
     except NotDownloadedError as missing:
         fetch(plan_download(missing.reference), paths.models)
-    return library.find("tiny").file.path
+    return library.find("tiny").source.path
 
 
 @pytest.fixture(scope="session")
@@ -46,10 +47,10 @@ def random_model(tiny, downloads, tmp_path_factory):
 
 
 @contextmanager
-def _home(model):
+def _home(model, upstream=None):
     # pytest's own folders can be too deep for a socket's path.
     with tempfile.TemporaryDirectory(prefix="demur-") as folder:
-        home = Home(folder, model)
+        home = Home(folder, model, upstream)
         try:
             yield home
         finally:
@@ -68,6 +69,24 @@ def shared(tiny):
     """A running daemon, for tests that leave its settings alone."""
     with _home(tiny) as home:
         yield home.start()
+
+
+@pytest.fixture(scope="module")
+def _scripted():
+    with closing(Upstream()) as upstream, _home(None, upstream) as home:
+        yield home.start()
+
+
+@pytest.fixture
+def scripted(_scripted):
+    """A running daemon whose model says what `scripted.upstream.script` holds."""
+    _scripted.configure()
+    _scripted.upstream.script.clear()
+    _scripted.upstream.requests.clear()
+    _scripted.upstream.otherwise = lambda body: Say("Done.")
+    yield _scripted
+    for question in _scripted.api.get("/v1/pending?all"):
+        _scripted.answer(question, "no")
 
 
 @pytest.fixture

@@ -43,10 +43,12 @@ def gone(pid):
 
 
 class Home:
-    def __init__(self, folder, model):
+    def __init__(self, folder, model, upstream=None):
+        self.upstream = upstream
         self.paths = Paths.under(Path(folder))
         self.model = model
         self.env = os.environ | {"DEMUR_HOME": str(folder)}
+        self.env["DBUS_SESSION_BUS_ADDRESS"] = f"unix:path={folder}/no-bus"  # no notifications
         self.api = Connection(self.paths, start=False)
         self.process = None
         self.children = []
@@ -55,8 +57,11 @@ class Home:
     def configure(self, text="", model=""):
         """`text` goes at the top of the config, and `model` into the default model's table."""
         staged = self.paths.config.with_suffix(".new")
-        table = f"[models.mine]\npath = {json.dumps(str(self.model))}\nthreads = 1\n{model}"
-        staged.write_text(f"{text}\n{table}\n")
+        source = f"path = {json.dumps(str(self.model))}\nthreads = 1"
+        if self.upstream:
+            source = f'url = "{self.upstream.url}"'
+        port = "" if "port =" in text else "port = 0"
+        staged.write_text(f"{port}\n{text}\n[models.mine]\n{source}\n{model}\n")
         staged.replace(self.paths.config)
 
     def start(self):

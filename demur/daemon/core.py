@@ -7,21 +7,30 @@ from typing import Any
 from msgspec import structs
 
 from demur import __version__
+from demur.daemon.accounts import Accounts
+from demur.daemon.enforcer import Enforcer
 from demur.daemon.events import Events
+from demur.daemon.guard_api import GuardApi
 from demur.daemon.live_settings import LiveSettings
+from demur.daemon.notifier import Notifier
 from demur.daemon.pipeline import Pipeline
 from demur.daemon.questions import Questions
+from demur.daemon.quoting import Quoter
+from demur.daemon.runs import Runs
 from demur.daemon.systemd import notify, watchdog_interval_s
+from demur.daemon.turns import Turns
 from demur.engine.cache_folder import prune
+from demur.engine.outside.engine import OutsideEngine
 from demur.engine.process import WorkerEngine
 from demur.engine.protocol import Engine
 from demur.engine.wire import CacheLimits
 from demur.fingerprint import Fingerprinter
+from demur.guards.watch import Watch
 from demur.hardware.nvidia import Nvml
 from demur.ledger.store import Ledger
-from demur.models.library import ModelFile
+from demur.models.library import ModelFile, Server
 from demur.paths import Paths
-from demur.scheduler.host import EngineFactory, Host
+from demur.scheduler.host import Host
 from demur.scheduler.timers import Timers
 from demur.status import status_line
 
@@ -30,27 +39,45 @@ _SHORTEST_HEARTBEAT_S = 0.05
 
 
 class Daemon:
-    def __init__(self, paths: Paths, make_engine: EngineFactory | None = None) -> None:
+    def __init__(self, paths: Paths) -> None:
         self.settings = LiveSettings(paths)
-        self._ledger = Ledger(paths.ledger)
+        self.ledger = Ledger(paths.ledger)
         self._timers = Timers()
         self._nvml = Nvml()
+        self._fingerprint = Fingerprinter.stored_at(paths.key)
         self.events = Events()
-        self.questions = Questions(self._ledger, self.events)
+        self.questions = Questions(self.ledger, self.events)
+        self.notifier = Notifier(self.settings, self.questions)
+        self.port: int | None = None
+        self.enforcer = Enforcer(self.settings, self.questions, self.ledger, self.events)
+        self.runs = Runs(self._fingerprint, self._make_watch)
         self.host = Host(
-            make_engine or self._make_worker,
+            self._make_engine,
             self._timers,
             idle_ttl_s=lambda: self.settings.current.idle_ttl,
             on_change=self._model_changed,
         )
+        accounts = Accounts(self.settings, self.ledger)
+        self._turns = Turns(
+            self.settings, self.host, self.enforcer, accounts, self.events, self._nvml
+        )
         self.pipeline = Pipeline(
             settings=self.settings,
-            host=self.host,
-            ledger=self._ledger,
-            questions=self.questions,
+            runs=self.runs,
+            quoter=Quoter(self.host, self.ledger),
+            turns=self._turns,
+            enforcer=self.enforcer,
+            ledger=self.ledger,
             events=self.events,
-            nvml=self._nvml,
-            fingerprint=Fingerprinter.stored_at(paths.key),
+            fingerprint=self._fingerprint,
+        )
+        self.guard_api = GuardApi(
+            settings=self.settings,
+            runs=self.runs,
+            enforcer=self.enforcer,
+            accounts=accounts,
+            ledger=self.ledger,
+            fingerprint=self._fingerprint,
         )
         self._announced = self.host.status()
         self.settings.on_change = self._apply_settings
@@ -60,11 +87,12 @@ class Daemon:
             self._timers.every("watchdog", interval_s, lambda: notify("WATCHDOG=1"))
 
     def status(self) -> dict[str, Any]:
-        model, job, last = self.host.status(), self.pipeline.working, self.pipeline.last
+        model, job, last = self.host.status(), self._turns.working, self.pipeline.last
         placement = model.placement and structs.asdict(model.placement)
         return {
             "pid": os.getpid(),
             "version": __version__,
+            "port": self.port,
             "model": {
                 "name": model.name or self.settings.library.default_name(),
                 "state": model.state,
@@ -78,7 +106,7 @@ class Daemon:
             and {
                 "run": job.run.id,
                 "task": job.run.task,
-                "reply_tokens": len(job.draft.tokens),
+                "reply_tokens": job.draft.written_tokens,
                 "progress": job.progress and structs.asdict(job.progress),
             },
             "last_task": last
@@ -89,12 +117,20 @@ class Daemon:
     async def close(self) -> None:
         await self.pipeline.close()
         await self.host.unload()
+        await self.notifier.close()
         self._timers.close()
         self._nvml.close()
-        self._ledger.close()
+        self.ledger.close()
 
-    def _make_worker(self, file: ModelFile, on_exit: Callable[[], None]) -> Engine:
-        return WorkerEngine(file, self._cache_limits(), on_exit)
+    def _make_engine(self, source: ModelFile | Server, on_exit: Callable[[], None]) -> Engine:
+        if isinstance(source, Server):
+            return OutsideEngine(source, on_exit)
+        return WorkerEngine(source, self._cache_limits(), on_exit)
+
+    def _make_watch(self, folder: str | None, now: float) -> Watch:
+        settings = self.settings.current
+        workspace = structs.replace(self.settings.workspace, cwd=folder)
+        return Watch(settings.guards, settings.rules, self._fingerprint, workspace, now)
 
     def _cache_limits(self) -> CacheLimits:
         cache = self.settings.current.cache

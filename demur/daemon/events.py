@@ -14,7 +14,7 @@ class Events:
     def __init__(self) -> None:
         self._listeners: set[asyncio.Queue[bytes]] = set()
 
-    def publish(self, kind: str, **fields: object) -> None:
+    def publish(self, kind: str, /, **fields: object) -> None:
         if not self._listeners:
             return
         data = msgspec.json.encode({"type": kind, "time": time.time(), **fields})

@@ -1,19 +1,23 @@
 """One request on its way through the pipeline, and what its client is told."""
 
-import asyncio
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from msgspec import Struct
 
 from demur.chat import Finish, Message, Reasoning, ReplyEvent, Request, Scores, Text, ToolCall
+from demur.config import Price
+from demur.daemon.callers import Caller
 from demur.daemon.questions import Answer, Question
-from demur.daemon.runs import Caller, Heard, Run
+from demur.daemon.quoting import Offer
+from demur.daemon.run import Run
+from demur.daemon.runs import Heard
 from demur.engine.protocol import Draft, Progress
 from demur.errors import DemurError
-from demur.forecast.forecaster import Forecaster
 from demur.forecast.measures import Draw, Span
 from demur.forecast.quote import Cost, Quote
+from demur.guards.spend import money
 from demur.guards.verdict import Reason
 from demur.models.library import Model
 
@@ -31,56 +35,82 @@ class Answered(Struct, frozen=True):
     answer: Answer
 
 
+class Card(Struct, frozen=True):
+    """The last text of a reply that was stopped."""
+
+    text: str
+    reason: Reason
+
+
+class Aside(Struct, frozen=True):
+    """Text that is of use only while the request waits, so a whole reply leaves it out."""
+
+    text: str
+
+
 class Outcome(Struct, frozen=True):
     """Always the last update, unless an error is."""
 
-    reply: Message  # the text includes the card
+    reply: Message  # all that was delivered, the card included
     finish: Finish
     stop_reason: Reason | None
-    card: str | None
+    ending: str | None  # "no_action_needed", where the model said so
     scores: Scores
     quote: Quote
     cost: Cost
 
 
-Update = Accepted | Quote | Question | Answered | Progress | ReplyEvent | Outcome | DemurError
-Updates = asyncio.Queue[Update]
+Update = (
+    Accepted
+    | Quote
+    | Question
+    | Answered
+    | Progress
+    | ReplyEvent
+    | Aside
+    | Card
+    | Outcome
+    | DemurError
+)
 
 
 @dataclass(eq=False)
 class Job:
-    request: Request
+    request: Request  # as the model sees it now
     caller: Caller
     heard: Heard
     run: Run
     model: Model
-    profile: str  # the model's file and the device: what timings are comparable within
-    forecaster: Forecaster
-    draft: Draft
-    context: int
+    price: Price | None
+    offer: Offer  # for the attempt in hand: a nudge brings another
     quote: Quote  # the first one, which the real cost is held against
     fingerprint: str
-    updates: Updates
+    tell: Callable[[Update], None]
+    thread: str = ""
     started_at: float = field(default_factory=time.time)
     progress: Progress | None = None
-    events: list[ReplyEvent] = field(default_factory=list)
+    ending: str | None = None
+    earlier: list[Draft] = field(default_factory=list)  # the attempts that were withheld
+    written: list[ReplyEvent] = field(default_factory=list)  # by the model, in this attempt
+    delivered: list[ReplyEvent] = field(default_factory=list)
     spans: list[Span] = field(default_factory=list)
     draws: list[Draw] = field(default_factory=list)
 
     @property
+    def draft(self) -> Draft:
+        return self.offer.draft
+
+    @property
     def agent(self) -> bool:
-        return bool(self.request.options.tools) or self.run.requests > 1
+        return self.run.uses_tools or self.run.requests > 1
 
-    def tell(self, update: Update) -> None:
-        self.updates.put_nowait(update)
+    @property
+    def has_text(self) -> bool:
+        return any(isinstance(event, Text) for event in self.delivered)
 
-    def reply(self) -> Message:
-        return Message(
-            "assistant",
-            "".join(event.text for event in self.events if isinstance(event, Text)),
-            "".join(event.text for event in self.events if isinstance(event, Reasoning)),
-            tuple(event for event in self.events if isinstance(event, ToolCall)),
-        )
+    def deliver(self, event: ReplyEvent) -> None:
+        self.delivered.append(event)
+        self.tell(event)
 
     def draw(self) -> Draw | None:
         if not self.draws:
@@ -93,12 +123,25 @@ class Job:
         )
 
     def cost(self) -> Cost:
-        draw = self.draw()
+        """The prompt's counts are those of the request as it was sent: clients compact by them."""
+        draw, drafts = self.draw(), [*self.earlier, self.draft]
+        first, written = drafts[0], sum(draft.written_tokens for draft in drafts)
+        read = sum(draft.read_tokens for draft in drafts)
         return Cost(
             seconds=draw.seconds if draw else 0.0,
             watt_hours=draw.energy_j / 3600 if draw else None,
             power_source=draw.source if draw else None,
-            prompt_tokens=self.draft.prompt.length,
-            cached_tokens=self.draft.cached_tokens or 0,
-            reply_tokens=len(self.draft.tokens),
+            prompt_tokens=first.prompt_tokens,
+            cached_tokens=first.cached_tokens or 0,
+            reply_tokens=written,
+            money=money(self.price, read, written) if self.price else None,
         )
+
+
+def message_of(events: list[ReplyEvent]) -> Message:
+    return Message(
+        "assistant",
+        "".join(event.text for event in events if isinstance(event, Text)),
+        "".join(event.text for event in events if isinstance(event, Reasoning)),
+        tuple(event for event in events if isinstance(event, ToolCall)),
+    )

@@ -1,43 +1,35 @@
-"""A request's way: run -> classify -> quote -> [ask] -> queue -> load -> generate -> ledger."""
+"""A request's way: run -> classify -> guards -> generate -> guards -> [ask] -> reply -> ledger."""
 
 import asyncio
-import contextlib
 import logging
 import time
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec import structs
 
-from demur.chat import ReplyEvent, Request, Scores, Text
+from demur.chat import Finish, Message, Request, Scores, Text
+from demur.daemon import no_action, notes
+from demur.daemon.callers import Caller
+from demur.daemon.enforcer import Audience, Enforcer
 from demur.daemon.events import Events
-from demur.daemon.job import Accepted, Answered, Job, Outcome, Updates
+from demur.daemon.feed import Feed
+from demur.daemon.job import Accepted, Answered, Aside, Card, Job, Outcome, message_of
 from demur.daemon.live_settings import LiveSettings
-from demur.daemon.questions import Question, Questions
+from demur.daemon.log import log_once
+from demur.daemon.questions import Question
 from demur.daemon.quoting import Quoter
 from demur.daemon.records import request_row, run_row
-from demur.daemon.runs import Caller, Runs, hear
-from demur.engine.protocol import Engine, Progress
-from demur.errors import DemurError
+from demur.daemon.run import HandBack, Stop
+from demur.daemon.runs import Runs, hear
+from demur.daemon.turns import Turns
+from demur.errors import DemurError, RunStoppedError
 from demur.fingerprint import Fingerprinter
 from demur.forecast.length import Length
-from demur.forecast.measures import Span
 from demur.forecast.quote import Cost, Quote
-from demur.guards.card import card
-from demur.guards.cost import ALLOWANCE_TOKENS, Budget, allowance_s, cost_gate
-from demur.guards.verdict import Verdict
-from demur.hardware.meter import Meter
-from demur.hardware.nvidia import Nvml
+from demur.guards.card import HEADING
 from demur.ledger.store import Ledger
-from demur.scheduler.host import Host
-from demur.units import format_duration
 
 _log = logging.getLogger(__name__)
-
-
-class HandBack(Exception):  # noqa: N818  (an outcome, not an error)
-    def __init__(self, verdict: Verdict, then: str = "") -> None:
-        self.verdict, self.then = verdict, then
 
 
 class LastTask(NamedTuple):
@@ -51,223 +43,183 @@ class Pipeline:
         self,
         *,
         settings: LiveSettings,
-        host: Host,
+        runs: Runs,
+        quoter: Quoter,
+        turns: Turns,
+        enforcer: Enforcer,
         ledger: Ledger,
-        questions: Questions,
         events: Events,
-        nvml: Nvml,
         fingerprint: Fingerprinter,
     ) -> None:
-        self.working: Job | None = None
         self.last: LastTask | None = None
         self._settings = settings
-        self._host = host
+        self._runs = runs
+        self._quoter = quoter
+        self._turns = turns
+        self._enforcer = enforcer
         self._ledger = ledger
-        self._questions = questions
         self._events = events
-        self._nvml = nvml
         self._fingerprint = fingerprint
-        self._runs = Runs(fingerprint)
-        self._quoter = Quoter(host, ledger)
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._open: dict[asyncio.Task[None], tuple[object, Feed]] = {}
 
-    async def estimate(self, request: Request) -> tuple[str, Quote, Scores]:
+    async def estimate(self, request: Request, caller: Caller) -> tuple[str, Quote, Scores]:
         model, scores = self._settings.library.find(request.model), hear(request.messages).scores
-        return model.name, (await self._quoter.offer(model, request, scores.size)).quote, scores
+        offer = await self._quoter.offer(model, _for_the_model(request, caller), scores.size)
+        return model.name, offer.quote, scores
 
-    def submit(self, request: Request, caller: Caller, updates: Updates) -> asyncio.Task[None]:
-        """Serve a request into `updates`. Cancel the task when its client has gone."""
-        task = asyncio.create_task(self._serve(request, caller, updates))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
+    async def count_tokens(self, request: Request, caller: Caller) -> int:
+        model = self._settings.library.find(request.model)
+        return await self._quoter.count_tokens(model, _for_the_model(request, caller))
+
+    def submit(self, request: Request, caller: Caller) -> Feed:
+        """Start on a request. If it repeats one that waits for a person, join that instead."""
+        request = _for_the_model(request, caller)
+        fingerprint = self._fingerprint(request)
+        key = fingerprint, caller.group, caller.run, caller.session
+        for other, feed in self._open.values():
+            if other == key and feed.held and caller.wait:
+                return feed
+        feed = Feed()
+        task = asyncio.create_task(self._serve(request, caller, fingerprint, feed))
+        self._open[task], feed.on_abandoned = (key, feed), task.cancel
+        task.add_done_callback(self._open.pop)
+        return feed
 
     async def close(self) -> None:
-        for task in self._tasks:
+        for task in self._open:
             task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await asyncio.gather(*self._open, return_exceptions=True)
 
-    async def _serve(self, request: Request, caller: Caller, updates: Updates) -> None:
+    async def _serve(self, request: Request, caller: Caller, fingerprint: str, feed: Feed) -> None:
         try:
-            job = await self._admit(request, caller, updates)
-            updates.put_nowait(await self._run_recorded(job))
+            feed.tell(await self._run(await self._admit(request, caller, fingerprint, feed)))
         except DemurError as error:
-            updates.put_nowait(error)
+            feed.tell(error)
         except asyncio.CancelledError:
-            updates.put_nowait(DemurError("The daemon is shutting down. Try again."))
+            feed.tell(DemurError("The daemon is shutting down. Try again."))
             raise
         except Exception as error:
             _log.exception("A request failed")
-            updates.put_nowait(DemurError(f"A fault in demur ({error!r}). Its log has more."))
+            feed.tell(DemurError(f"A fault in demur ({type(error).__name__}). Its log has more."))
 
-    async def _admit(self, request: Request, caller: Caller, updates: Updates) -> Job:
+    async def _admit(self, request: Request, caller: Caller, fingerprint: str, feed: Feed) -> Job:
         arrived = time.monotonic()
         model, heard = self._settings.library.find(request.model), hear(request.messages)
         offer = await self._quoter.offer(model, request, heard.scores.size)
-        job = Job(
-            request=request,
-            caller=caller,
-            heard=heard,
-            model=model,
-            fingerprint=self._fingerprint(model.name, request.messages, request.options),
-            run=self._runs.enter(request.messages, heard, caller, arrived),
-            updates=updates,
-            **offer._asdict(),
+        run = self._runs.enter(request, heard, caller, arrived)
+        run.budget.agreed_s = max(run.budget.agreed_s, caller.allow_s)
+        price = self._settings.current.prices.get(model.name)
+        return Job(
+            request, caller, heard, run, model, price, offer, offer.quote, fingerprint, feed.tell
         )
-        job.run.budget.agreed_s = max(job.run.budget.agreed_s, caller.allow_s)
-        job.run.stop_reason = None
-        self._set_allowance(job)
-        job.tell(Accepted(job.run.id, model.name, job.quote, job.draft.prompt.notice))
-        return job
 
-    async def _run_recorded(self, job: Job) -> Outcome:
-        row = self._ledger.open_request(run_row(job.run), request_row(job))
-        self._events.publish("request", run=job.run.id, model=job.model.name, quote=job.quote)
-        outcome, text, reply = "error", None, None
+    async def _run(self, job: Job) -> Outcome:
+        run, request = job.run, job.request
+        row = self._ledger.open_request(run_row(run), request_row(job))
+        outcome, reply = "error", None
         try:
-            try:
-                await self._run(job)
-            except HandBack as stop:
-                draft = job.reply().content
-                text = card(stop.verdict, task=job.run.task, draft=draft, then=stop.then)
-                job.events.append(Text(f"\n\n{text}" if draft else text))
-                job.run.stop_reason = stop.verdict.reason
-            reason = job.run.stop_reason if text else None
-            finish = "stop" if text else job.draft.finish or "stop"
-            outcome, reply = reason or finish, job.reply()
-            return Outcome(reply, finish, reason, text, job.heard.scores, job.quote, job.cost())
+            stop = self._enforcer.standing_stop(run)
+            if stop and not any(
+                HEADING in m.content for m in request.messages if m.role == "assistant"
+            ):
+                outcome = stop.verdict.reason
+                raise RunStoppedError(stop.card)
+            job.tell(Accepted(run.id, job.model.name, job.quote, notice := job.draft.prompt.notice))
+            if notice:
+                log_once(f"{job.model.name}: {notice}")
+            self._events.publish("request", run=run.id, model=job.model.name, quote=job.quote)
+            if stop := stop or await self._answer_or_stop(job):
+                job.delivered.append(card := Text(("\n\n" if job.has_text else "") + stop.card))
+                job.tell(Card(card.text, stop.verdict.reason))
+            reply, reason = message_of(job.delivered), stop.verdict.reason if stop else None
+            cut_short = not stop and job.draft.finish == "length" and not reply.tool_calls
+            finish: Finish = "tool_calls" if reply.tool_calls else "length" if cut_short else "stop"
+            outcome = reason or finish
+            if not stop and not run.is_aside(request):
+                run.ending = job.ending or ("done" if finish == "stop" else None)
+            return Outcome(
+                reply, finish, reason, job.ending, job.heard.scores, job.quote, job.cost()
+            )
         except asyncio.CancelledError:
             outcome = "cancelled"
             raise
         finally:
-            self._runs.leave(job.run, reply, time.monotonic())
+            self._runs.leave(run, request, reply and notes.cleaned(reply), time.monotonic())
             self._record(job, row, outcome)
 
-    async def _run(self, job: Job) -> None:
-        quote = job.quote
-        if job.run.requests == 1 and not job.caller.allow_s:
-            await self._pass_batch_gate(job)
+    async def _answer_or_stop(self, job: Job) -> Stop | None:
+        try:
+            async with job.run.stoppable():
+                await self._answer(job)
+        except HandBack as cause:
+            return self._enforcer.hand_back(job.run, cause, message_of(job.written).content)
+        return None
+
+    async def _answer(self, job: Job) -> None:
+        run, watch, enforce = job.run, job.run.watch, self._enforcer.enforce
+        audience = Audience(job.fingerprint, job.caller.wait, lambda update: _show(job, update))
+        thread = watch.follow(job.request.messages, time.monotonic())
+        verdict = watch.before_step(time.monotonic(), thread=thread, prompt=job.request.messages)
+        nudge = await enforce(run, verdict, audience)
+        if reminder := (nudge.sentence if nudge else None) or run.reminders.pop(thread, None):
+            await self._try_again(job, notes.reminded(job.request, reminder))
         while True:
-            if verdict := cost_gate(job.run.budget, quote, agent=job.agent):
-                await self._ask(job, verdict, job.fingerprint)
-                job.run.budget.agree(job.run.budget.grant_s(quote, agent=job.agent))
-            async with self._host.turn(job.model) as engine:
-                await self._take_turn(job, engine)
-                if job.draft.finish:
-                    return
-                quote = await self._quoter.requote(job, engine)
-
-    async def _pass_batch_gate(self, job: Job) -> None:
-        batch = job.run.batch
-        if batch.declined:
-            sentence = "A person said no to more requests from this client."
-            raise HandBack(Verdict("stop", "declined", sentence), "Wait a minute, and start again.")
-        if not batch.budget.spent_s or cost_gate(job.run.budget, job.quote, agent=job.agent):
-            return  # it is the first, or is asked about in its own right
-        if verdict := cost_gate(batch.budget, job.quote, agent=True, batch=True):
-            try:
-                await self._ask(job, verdict, batch.id, shared=True)
-            except HandBack as stop:
-                batch.declined = stop.verdict.reason == "declined"
-                raise
-            batch.budget.agree(batch.budget.grant_s(job.quote, agent=True))
-
-    async def _ask(self, job: Job, verdict: Verdict, subject: str, *, shared: bool = False) -> None:
-        """Return on a yes. Anything else hands the run back."""
-        asked: list[Question] = []
-
-        def on_open(question: Question) -> None:
-            asked.append(question)
-            job.tell(question)
-
-        within_s = self._settings.current.budget.answer_within
-        answer = await self._questions.ask(
-            verdict,
-            run=job.run.id,
-            task=job.run.task,
-            subject=subject,
-            within_s=within_s,
-            wait=job.caller.wait,
-            shared=shared,
-            on_open=on_open,
-        )
-        if asked and answer:
-            job.tell(Answered(answer))
-        if answer == "yes":
-            return
-        about = verdict.sentence.removesuffix(" Proceed?")
-        if answer == "no":
-            raise HandBack(Verdict("stop", "declined", f"A person said no. {about}"))
-        then = f"To allow it, run `demur approve {asked[0].id}` and send the request again."
-        if answer is None:
-            raise HandBack(structs.replace(verdict, kind="stop", sentence=about), then)
-        sentence = f"Nobody answered within {format_duration(within_s)}. {about}"
-        raise HandBack(Verdict("stop", "approval_timeout", sentence), then)
-
-    async def _take_turn(self, job: Job, engine: Engine) -> None:
-        """Work until the reply is finished or the run's budget is spent."""
-
-        def take(event: ReplyEvent | Progress | Span) -> None:
-            if isinstance(event, Span):
-                job.spans.append(event)
-                job.forecaster.learn([event])
-            elif isinstance(event, Progress):
-                job.tell(event)
-                job.progress = event
-                self._events.publish("progress", run=job.run.id, **structs.asdict(event))
+            await self._turns.generate(job, audience)
+            reply = self._finished_reply(job)
+            verdict = watch.judge(reply, job.request.options.tools, time.monotonic(), thread=thread)
+            if verdict and verdict.action:  # a retry's reply is new, but the action may be the same
+                subject = self._fingerprint(verdict.action, run.folder, run.said)
+                nudge = await enforce(run, verdict, audience._replace(subject=subject))
             else:
-                job.tell(event)
-                job.progress = None
-                job.events.append(event)
+                nudge = await enforce(run, verdict, audience)
+            if nudge is None or not reply.tool_calls:
+                break
+            said = (
+                f"A tool call was withheld ({nudge.reason}). The model was told: {nudge.sentence}"
+            )
+            job.deliver(Text(notes.note(said, after_text=job.has_text)))
+            await self._try_again(job, notes.withheld(job.request, reply, nudge.sentence))
+        if nudge:
+            run.reminders[thread] = nudge.sentence
+        watch.deliver(reply, time.monotonic(), thread=thread)
+        for call in reply.tool_calls:
+            job.deliver(call)
 
-        meter = Meter(engine.pid or 0, self._nvml if job.forecaster.device.gpu else None)
-        self.working = job
-        try:
-            if engine.placement is None:
-                with self._charged(job):
-                    started = time.monotonic()
-                    await engine.load(job.draft.prompt.length + len(job.draft.tokens), take)
-                    take(Span("load", time.monotonic() - started))
-            if not job.forecaster.measured:
-                await engine.calibrate(take)  # demur's own work, so the run is not charged
-                self._set_allowance(job)
-                job.tell(quote := await self._quoter.requote(job, engine))
-                if cost_gate(job.run.budget, quote, agent=job.agent):
-                    return
-            with self._charged(job), contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(job.run.budget.remaining_s):
-                    await engine.generate(job.draft, take)
-        finally:
-            self.working = None
-            job.draws.append(meter.stop())
+    def _finished_reply(self, job: Job) -> Message:
+        reply, explanation = no_action.taken_out(message_of(job.written), job.request)
+        if explanation is None:
+            return reply
+        job.ending = no_action.NAME
+        job.deliver(text := Text(("\n\n" if reply.content else "") + explanation))
+        return structs.replace(reply, content=reply.content + text.text)
 
-    @contextlib.contextmanager
-    def _charged(self, job: Job) -> Iterator[None]:
-        started = time.monotonic()
-        try:
-            yield
-        finally:
-            run = job.run
-            budgets: list[Budget] = [
-                run.budget,
-                *([] if run.budget.agreed_s else [run.batch.budget]),
-            ]
-            for budget in budgets:
-                budget.spent_s += time.monotonic() - started
-
-    def _set_allowance(self, job: Job) -> None:
-        run, settings = job.run, self._settings.current.budget
-        size_s = job.forecaster.writing_s(ALLOWANCE_TOKENS[run.scores.size], 0)
-        run.budget.allowance_s = allowance_s(size_s, settings)
-        run.batch.budget.allowance_s = settings.ask_over
+    async def _try_again(self, job: Job, request: Request) -> None:
+        offer = await self._quoter.offer(job.model, request, job.heard.scores.size)
+        job.earlier.append(job.draft)
+        job.request, job.offer, job.written = request, offer, []
 
     def _record(self, job: Job, row: int | None, outcome: str) -> None:
-        cost = job.cost()
+        cost, forecaster = job.cost(), job.offer.forecaster
         self._ledger.close_request(row, run_row(job.run), outcome, cost, job.spans)
         if draw := job.draw():
-            job.forecaster.learn([draw])
+            forecaster.learn([draw])
             self.last = LastTask(job.run.id, outcome, cost)
         if outcome in ("stop", "tool_calls"):
             size, thinking = job.heard.scores.size, job.draft.prompt.thinking
-            job.forecaster.learn([Length(cost.reply_tokens, size, thinking)])
+            forecaster.learn([Length(cost.reply_tokens, size, thinking)])
         self._events.publish("reply", run=job.run.id, outcome=outcome, cost=cost)
+
+
+def _for_the_model(request: Request, caller: Caller) -> Request:
+    request = notes.without_notes(request)
+    return request if caller.needs_call else no_action.offered(request)
+
+
+def _show(job: Job, update: Question | Answered) -> None:
+    job.tell(update)
+    # A line in the middle of a paused reply could land inside the code that it is writing.
+    mid_text = job.has_text and not job.draft.finish
+    structured = job.request.options.response_schema is not None
+    if isinstance(update, Question) and job.caller.notes and not (mid_text or structured):
+        how = f"Answer with `demur approve {update.id}` or `demur deny {update.id}`."
+        job.tell(Aside(notes.note(f"{update.question} {how}", after_text=job.has_text)))

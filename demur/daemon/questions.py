@@ -9,16 +9,19 @@ import secrets
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct, structs
 
 from demur.daemon.events import Events
-from demur.errors import NotFoundError
+from demur.errors import BadRequestError, NotFoundError
 from demur.guards.verdict import Reason, Verdict
 from demur.ledger.store import Ledger
+from demur.recent import Recent
 
-Answer = Literal["yes", "no", "timeout", "withdrawn"]
+# "run" is a yes for the rest of the run, and "always" a yes from now on in the run's folder.
+Choice = Literal["no", "yes", "run", "always"]
+Answer = Choice | Literal["timeout", "withdrawn"]
 
 _LATE_S = 24 * 3600.0  # how long after it was asked a question can still be answered, or used
 _MAX_LATE = 1000
@@ -28,15 +31,26 @@ class Question(Struct, frozen=True):
     id: str
     run: str
     reason: Reason
-    question: str
+    question: str  # shows the exact action, so it may hold a secret, and is never stored
     task: str
+    choices: tuple[Choice, ...]
     asked_at: float
+
+
+class Asking(NamedTuple):
+    verdict: Verdict
+    run: str
+    task: str
+    subject: str  # identifies what is asked about, so that a retry meets its own question
+    choices: tuple[Choice, ...]
+    within_s: float
+    shared: bool = False  # all who ask about this subject wait for one answer
 
 
 @dataclass(eq=False)
 class _Entry:
     question: Question
-    subject: str
+    asking: Asking
     answer: asyncio.Future[Answer]
     timer: asyncio.TimerHandle
     waiters: int = 0
@@ -44,39 +58,31 @@ class _Entry:
 
 class Questions:
     def __init__(self, ledger: Ledger, events: Events) -> None:
+        self.on_open: Callable[[Question], None] = lambda _: None
+        self.on_close: Callable[[Question], None] = lambda _: None
         self._ledger = ledger
         self._events = events
         self._open: dict[str, _Entry] = {}
-        self._lapsed: dict[str, _Entry] = {}
-        self._approved: dict[str, _Entry] = {}  # by subject: a yes that waits for its retry
+        self._lapsed: Recent[_Entry] = Recent(_MAX_LATE)
+        self._approved: Recent[tuple[_Entry, Choice]] = Recent(_MAX_LATE)  # by subject
 
     def pending(self, *, lapsed: bool = False) -> list[Question]:
         entries = [*(self._lapsed.values() if lapsed else ()), *self._open.values()]
         return [entry.question for entry in entries if _in_time(entry)]
 
-    async def ask(
-        self,
-        verdict: Verdict,
-        *,
-        run: str,
-        task: str,
-        subject: str,
-        within_s: float,
-        wait: bool,
-        shared: bool = False,
-        on_open: Callable[[Question], None],
-    ) -> Answer | None:
-        """`subject` identifies what is asked about, so that a retry meets its own question.
+    def approved_late(self, run: str) -> bool:
+        return any(e.question.run == run and _in_time(e) for e, _ in self._approved.values())
 
-        With `shared`, all who ask about one subject wait for one answer. Without `wait`, the
-        question is left open and the result is None.
-        """
-        if (approved := self._approved.pop(subject, None)) and _in_time(approved):
-            return "yes"
-        alike = (e for e in self._open.values() if e.subject == subject)
-        entry = next((e for e in alike if shared or not e.waiters), None)
-        entry = entry or self._raise(verdict, run, task, subject, within_s)
-        on_open(entry.question)
+    async def ask(
+        self, asking: Asking, *, wait: bool, tell: Callable[[Question], None]
+    ) -> Answer | None:
+        """Without `wait`, the question is left open and the result is None."""
+        if (late := self._approved.pop(asking.subject, None)) and _in_time(late[0]):
+            return late[1]
+        alike = (e for e in self._open.values() if e.asking.subject == asking.subject)
+        entry = next((e for e in alike if asking.shared or not e.waiters), None)
+        entry = entry or self._raise(asking)
+        tell(entry.question)
         if not wait:
             return None
         entry.waiters += 1
@@ -87,28 +93,41 @@ class Questions:
             if not entry.waiters and not entry.answer.done():
                 self._settle(entry, "withdrawn")
 
-    def answer(self, question_id: str, *, yes: bool) -> Question:
-        entry = self._open.get(question_id) or self._lapsed.pop(question_id, None)
+    def answer(self, question_id: str, choice: Choice) -> Question:
+        entry = self._open.get(question_id) or self._lapsed.get(question_id)
         if entry is None or not _in_time(entry):
             raise NotFoundError(
                 f"No question {question_id!r} is open; it may have been answered already. "
                 "`demur pending` lists those that are."
             )
-        if yes and not entry.waiters:
-            _remember(self._approved, entry.subject, entry)
-        self._settle(entry, "yes" if yes else "no")
+        if choice not in entry.question.choices:
+            raise BadRequestError(f"Answer this one with {' or '.join(entry.question.choices)}.")
+        self._lapsed.pop(question_id, None)
+        if choice != "no" and not entry.waiters:
+            self._approved[entry.asking.subject] = (entry, choice)
+        self._settle(entry, choice)
         return entry.question
 
-    def _raise(self, verdict: Verdict, run: str, task: str, subject: str, wait_s: float) -> _Entry:
-        loop = asyncio.get_running_loop()
+    def _raise(self, asking: Asking) -> _Entry:
+        loop, verdict = asyncio.get_running_loop(), asking.verdict
+        gap = f"\n{verdict.action}\n" if verdict.action else " "
         question = Question(
-            secrets.token_hex(4), run, verdict.reason, verdict.sentence, task, time.time()
+            id=secrets.token_hex(4),
+            run=asking.run,
+            reason=verdict.reason,
+            question=f"{verdict.sentence}{gap}Proceed?",
+            task=asking.task,
+            choices=asking.choices,
+            asked_at=time.time(),
         )
         # The loop's clock stands still in suspend, so only time awake counts.
-        timer = loop.call_later(wait_s, lambda: self._settle(self._open[question.id], "timeout"))
-        entry = self._open[question.id] = _Entry(question, subject, loop.create_future(), timer)
-        self._record(question)
+        timer = loop.call_later(
+            asking.within_s, lambda: self._settle(self._open[question.id], "timeout")
+        )
+        entry = self._open[question.id] = _Entry(question, asking, loop.create_future(), timer)
+        self._record(entry)
         self._events.publish("question", **structs.asdict(question))
+        self.on_open(question)
         return entry
 
     def _settle(self, entry: _Entry, answer: Answer) -> None:
@@ -116,22 +135,16 @@ class Questions:
         entry.timer.cancel()
         if self._open.pop(question.id, None):
             entry.answer.set_result(answer)
+            self.on_close(question)
         if answer == "timeout":
-            _remember(self._lapsed, question.id, entry)
-        self._record(question, answer=answer, answered_at=time.time())
+            self._lapsed[question.id] = entry
+        self._record(entry, answer=answer, answered_at=time.time())
         self._events.publish("answer", id=question.id, run=question.run, answer=answer)
 
-    def _record(self, question: Question, **outcome: object) -> None:
-        row = structs.asdict(question) | outcome
-        del row["task"]  # the run's row has it
-        self._ledger.record_question(row)
+    def _record(self, entry: _Entry, **outcome: object) -> None:
+        row = {name: getattr(entry.question, name) for name in ("id", "run", "reason", "asked_at")}
+        self._ledger.put("questions", row | {"question": entry.asking.verdict.sentence} | outcome)
 
 
 def _in_time(entry: _Entry) -> bool:
     return not entry.answer.done() or time.time() - entry.question.asked_at < _LATE_S
-
-
-def _remember(entries: dict[str, _Entry], key: str, entry: _Entry) -> None:
-    entries[key] = entry
-    if len(entries) > _MAX_LATE:
-        del entries[next(iter(entries))]

@@ -1,12 +1,11 @@
 """Puts a price on a request, from its exact tokens and what the ledger has measured."""
 
 import secrets
-from pathlib import Path
 from typing import NamedTuple
 
 from demur.chat import Request, Size
-from demur.daemon.job import Job
 from demur.engine.protocol import Description, Draft, Engine
+from demur.errors import ContextOverflowError
 from demur.forecast.forecaster import Forecaster, Workload
 from demur.forecast.quote import Quote
 from demur.ledger.store import Ledger
@@ -16,10 +15,19 @@ from demur.scheduler.host import Host
 
 class Offer(NamedTuple):
     draft: Draft
-    context: int
     quote: Quote
-    profile: str
+    work: Workload
+    description: Description
     forecaster: Forecaster
+
+    async def requote(self, engine: Engine) -> Quote:
+        """For what is left of the draft."""
+        work = self.work._replace(
+            cached_tokens=await engine.cached_tokens(self.draft),
+            loaded=engine.placement is not None,
+            written_tokens=self.draft.written_tokens,
+        )
+        return self.forecaster.quote(work)
 
 
 class Quoter:
@@ -28,47 +36,31 @@ class Quoter:
         self._ledger = ledger
         self._forecasters: dict[str, Forecaster] = {}
 
+    async def count_tokens(self, model: Model, request: Request) -> int:
+        async with self._host.engine(model) as engine:
+            return (await engine.prepare(request)).prompt.length
+
     async def offer(self, model: Model, request: Request, size: Size) -> Offer:
         async with self._host.engine(model) as engine:
             description = await engine.start()
             prepared = await engine.prepare(request)
-        seed = request.options.sampling.seed
-        draft = Draft(
-            prepared.prompt, request.options, secrets.randbits(63) if seed is None else seed
-        )
-        profile = _profile(model, description)
+        options, prompt = request.options, prepared.prompt
+        seed = secrets.randbits(63) if options.sampling.seed is None else options.sampling.seed
+        profile = description.profile
         if (forecaster := self._forecasters.get(profile)) is None:
             forecaster = Forecaster(description.device, description.weight_bytes)
             forecaster.learn(self._ledger.measurements(profile))
             self._forecasters[profile] = forecaster
-        work = _workload(engine, draft, prepared.cached_tokens, prepared.context, size)
-        return Offer(draft, prepared.context, forecaster.quote(work), profile, forecaster)
-
-    @staticmethod
-    async def requote(job: Job, engine: Engine) -> Quote:
-        """For what is left of a job."""
-        cached = await engine.cached_tokens(job.draft)
-        work = _workload(engine, job.draft, cached, job.context, job.heard.scores.size)
-        return job.forecaster.quote(work)
-
-
-def _profile(model: Model, description: Description) -> str:
-    device, file = description.device, model.file
-    layers = "" if file.gpu_layers is None else f", {file.gpu_layers} layers"
-    return (
-        f"{Path(file.path).name} ({description.weight_bytes} bytes) "
-        f"on {device.name} ({device.threads} threads{layers})"
-    )
-
-
-def _workload(engine: Engine, draft: Draft, cached: int, context: int, size: Size) -> Workload:
-    room = context - draft.prompt.length
-    return Workload(
-        prompt_tokens=draft.prompt.length,
-        cached_tokens=cached,
-        max_tokens=min(draft.options.max_tokens or room, room),
-        size=size,
-        thinking=draft.prompt.thinking,
-        loaded=engine.placement is not None,
-        written_tokens=len(draft.tokens),
-    )
+        if (room := prepared.context - prompt.length) <= 0:
+            raise ContextOverflowError.of(prompt.length, prepared.context)
+        work = Workload(
+            prompt_tokens=prompt.length,
+            cached_tokens=prepared.cached_tokens,
+            max_tokens=min(options.max_tokens or room, room),
+            size=size,
+            thinking=prompt.thinking,
+            loaded=engine.placement is not None,
+        )
+        return Offer(
+            Draft(prompt, options, seed), forecaster.quote(work), work, description, forecaster
+        )

@@ -1,7 +1,7 @@
 """Runs and jobs as rows of the ledger. Of what people wrote, only masked previews get here."""
 
 from demur.daemon.job import Job
-from demur.daemon.runs import Run
+from demur.daemon.run import Run
 from demur.display import preview
 from demur.ledger.store import Row
 
@@ -11,11 +11,15 @@ def run_row(run: Run) -> Row:
         "id": run.id,
         "started_at": run.started_at,
         "client": run.client,
+        "session": run.session,
+        "folder": run.folder,
         "task": run.task,
+        "steps": run.watch.steps,
         "allowance_s": run.budget.allowance_s,
         "agreed_s": run.budget.agreed_s,
         "spent_s": run.budget.spent_s,
-        "stop_reason": run.stop_reason,
+        "stop_reason": run.stop and run.stop.verdict.reason,
+        "ending": run.ending,
     }
 
 
@@ -26,7 +30,7 @@ def request_row(job: Job) -> Row:
         "started_at": job.started_at,
         "client": job.caller.client,
         "model": job.model.name,
-        "profile": job.profile,
+        "profile": job.offer.description.profile,
         "fingerprint": job.fingerprint,
         "preview": preview(job.heard.text),
         "intent": scores.intent,

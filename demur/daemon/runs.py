@@ -1,58 +1,25 @@
-"""Which run a request belongs to. A run is one task: from a person's message to their next."""
+"""Which run a request belongs to."""
 
+import itertools
 import secrets
-import time
-from collections import OrderedDict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from demur.chat import Message, Scores
+from demur.chat import Message, Request, Scores
 from demur.classifier.message import classify_message, spoken_text
+from demur.daemon.callers import Caller
+from demur.daemon.run import Batch, Run
 from demur.display import preview
+from demur.errors import NotFoundError
 from demur.fingerprint import Fingerprinter
-from demur.guards.cost import Budget
-from demur.guards.verdict import Reason
+from demur.guards.spend import tightest
+from demur.guards.watch import Watch
+from demur.recent import Recent
 
 _HARNESS_S = 2.0  # no person reads a reply and answers it this fast
 _REST_S = 60.0
-_MAX_REMEMBERED = 2000
-_Value = TypeVar("_Value")
-
-
-class Caller(NamedTuple):
-    client: str  # a name for people
-    group: str  # the same for all the requests of one program or script
-    run: str | None = None
-    session: str | None = None
-    allow_s: float = 0.0
-    wait: bool = True
-
-
-@dataclass
-class Batch:
-    """One client's short runs, one after another, metered as one job."""
-
-    id: str = field(default_factory=lambda: secrets.token_hex(4))
-    budget: Budget = field(default_factory=Budget)
-    active_at: float = 0.0
-    declined: bool = False
-
-
-@dataclass(eq=False)
-class Run:
-    id: str
-    client: str
-    task: str  # a preview
-    said: str  # the fingerprint of the person's message
-    scores: Scores
-    batch: Batch
-    budget: Budget = field(default_factory=Budget)
-    started_at: float = field(default_factory=time.time)
-    requests: int = 0
-    in_flight: int = 0
-    answered_at: float | None = None  # when it last gave a final answer; None while it is at work
-    stop_reason: Reason | None = None
+_MAX_RUNS = 500  # of each kind of key; the least recently used is forgotten
+_MAX_TWINS = 64
 
 
 class Heard(NamedTuple):
@@ -71,69 +38,114 @@ def hear(messages: Sequence[Message]) -> Heard:
 
 
 class Runs:
-    def __init__(self, fingerprint: Fingerprinter) -> None:
+    def __init__(
+        self, fingerprint: Fingerprinter, make_watch: Callable[[str | None, float], Watch]
+    ) -> None:
+        """`make_watch` takes the working folder and the time."""
         self._fingerprint = fingerprint
-        self._by_id: OrderedDict[str, Run] = OrderedDict()
-        self._by_session: OrderedDict[str, Run] = OrderedDict()
-        self._by_reply: OrderedDict[str, list[Run]] = OrderedDict()
-        self._batches: OrderedDict[str, Batch] = OrderedDict()
+        self._make_watch = make_watch
+        self._by_id: Recent[Run] = Recent(_MAX_RUNS)
+        self._by_session: Recent[Run] = Recent(_MAX_RUNS)
+        self._by_reply: Recent[list[Run]] = Recent(_MAX_RUNS)
+        self._batches: Recent[Batch] = Recent(_MAX_RUNS)
 
-    def enter(self, messages: Sequence[Message], heard: Heard, caller: Caller, now: float) -> Run:
-        said = self._fingerprint(heard.text)
+    def get(self, run_id: str) -> Run:
+        if run_id not in self._by_id:
+            raise NotFoundError(f"No run {run_id[:100]!r} is under way. `demur runs` lists them.")
+        return self._by_id[run_id]
+
+    def named_by(self, caller: Caller) -> Run | None:
         if caller.run:
-            run = self._by_id.get(caller.run)
-        else:
-            run = self._by_session.get(caller.session) if caller.session else self._of(messages)
-            if run and messages[-1].role == "user" and _ends(run, said, now):
-                run = None
-        if run is None:
-            run_id = caller.run or secrets.token_hex(6)
-            batch = self._batch(caller, now)
-            run = Run(run_id, caller.client, preview(heard.text), said, heard.scores, batch)
-        _touch(self._by_id, run.id, run)
+            return self._by_id.get(caller.run)
+        return self._by_session.get(caller.session) if caller.session else None
+
+    def begin(self, heard: Heard, caller: Caller, now: float) -> Run:
+        run = Run(
+            id=caller.run or secrets.token_hex(6),
+            client=caller.client,
+            session=caller.session,
+            folder=caller.folder,
+            task=preview(heard.text),
+            said=self._fingerprint(heard.text),
+            size=heard.scores.size,
+            watch=self._make_watch(caller.folder, now),
+            batch=self._batch(caller, now),
+        )
+        if heard.text:
+            run.watch.hear(*heard)
+        return self.join(run, caller)
+
+    def join(self, run: Run, caller: Caller) -> Run:
+        run.limits = tightest(run.limits, caller.limits)
+        self._by_id[run.id] = run
         if caller.session:
-            _touch(self._by_session, caller.session, run)
+            self._by_session[caller.session] = run
+        return run
+
+    def enter(self, request: Request, heard: Heard, caller: Caller, now: float) -> Run:
+        """The run of a request to the gateway, which is in flight until `leave`."""
+        messages = request.messages
+        run = self.named_by(caller) if caller.run or caller.session else self._holding(messages)
+        spoke = run and messages[-1].role == "user" and self._person_spoke(run, heard, now)
+        if run is None or (spoke and not caller.run):
+            run = self.begin(heard, caller, now)
+        elif request.options.tools and not run.uses_tools and heard.text:
+            # An agent's first request may be for a title, which is not what the person asked.
+            run.task, run.said = preview(heard.text), self._fingerprint(heard.text)
+            run.size = heard.scores.size
+            run.watch.hear(*heard)
+        elif spoke or _interjects(messages):
+            run.watch.hear(*heard)
+        self.join(run, caller)
+        run.uses_tools |= bool(request.options.tools)
         run.requests += 1
         run.in_flight += 1
         run.batch.active_at = now
         return run
 
-    def leave(self, run: Run, reply: Message | None, now: float) -> None:
+    def leave(self, run: Run, request: Request, reply: Message | None, now: float) -> None:
         run.in_flight -= 1
         run.batch.active_at = now
-        run.answered_at = None if reply and reply.tool_calls else now
-        if reply:
-            key = self._key(reply)
-            _touch(self._by_reply, key, [*self._by_reply.get(key, ())[-63:], run])
+        if run.stop or not run.is_aside(request):
+            run.answered_at = None if reply and reply.tool_calls else now
+        # A client that got no reply, or drops the card, comes back with the history that it had.
+        earlier = _last_reply(request.messages) if run.stop or reply is None else None
+        for key in map(self._key, filter(None, (earlier, reply))):
+            others = (twin for twin in self._by_reply.get(key, ()) if twin is not run)
+            self._by_reply[key] = [*others, run][-_MAX_TWINS:]
 
-    def _of(self, messages: Sequence[Message]) -> Run | None:
-        """The run whose reply is the last in this history. It is good for one next request."""
-        last = next((m for m in reversed(messages) if m.role == "assistant"), None)
-        holders = self._by_reply.get(self._key(last)) if last else None
-        if last and holders and last.tool_calls:
-            return holders[-1]  # a call's id is its run's alone, so a retry stays in the run
-        return holders.pop() if holders else None
+    def _holding(self, messages: Sequence[Message]) -> Run | None:
+        """The run whose reply is the last in this history."""
+        if (last := _last_reply(messages)) is None or not (
+            runs := self._by_reply.get(self._key(last))
+        ):
+            return None
+        # A call's id is its run's alone. Text is good for one next request, so twins stay apart.
+        return runs[-1] if last.tool_calls else runs.pop()
+
+    def _person_spoke(self, run: Run, heard: Heard, now: float) -> bool:
+        """Whether a user message is the person's next one, and not their harness speaking."""
+        if run.in_flight or run.answered_at is None or now - run.answered_at <= _HARNESS_S:
+            return False
+        return run.stop is not None or self._fingerprint(heard.text) != run.said
 
     def _key(self, reply: Message) -> str:
-        return self._fingerprint([call.id for call in reply.tool_calls] or reply.content.strip())
+        return self._fingerprint([call.id for call in reply.tool_calls] or reply.content.split())
 
     def _batch(self, caller: Caller, now: float) -> Batch:
         batch = self._batches.get(caller.group)
         if batch is None or now - batch.active_at >= _REST_S:
             batch = Batch()
-        _touch(self._batches, caller.group, batch)
+        self._batches[caller.group] = batch
         return batch
 
 
-def _ends(run: Run, said: str, now: float) -> bool:
-    """Whether a user message is the person's next one, and not their harness speaking."""
-    if run.in_flight or run.answered_at is None:
-        return False
-    return bool(run.stop_reason) or (said != run.said and now - run.answered_at > _HARNESS_S)
+def _last_reply(messages: Sequence[Message]) -> Message | None:
+    return next((m for m in reversed(messages) if m.role == "assistant"), None)
 
 
-def _touch(recent: OrderedDict[str, _Value], key: str, value: _Value) -> None:
-    recent[key] = value
-    recent.move_to_end(key)
-    if len(recent) > _MAX_REMEMBERED:
-        recent.popitem(last=False)
+def _interjects(messages: Sequence[Message]) -> bool:
+    """Whether the person typed while the agent was at work: their words follow a tool's result."""
+    recent = list(itertools.takewhile(lambda m: m.role == "user", reversed(messages)))
+    before = messages[: len(messages) - len(recent)][-1:]
+    return any(m.role == "tool" for m in before) and any(spoken_text(m.content) for m in recent)

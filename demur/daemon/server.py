@@ -13,7 +13,9 @@ from collections.abc import Iterator
 from aiohttp import web
 
 from demur.daemon.core import Daemon
-from demur.daemon.routes import make_app
+from demur.daemon.http.app import start_runner
+from demur.daemon.http.port import Port
+from demur.daemon.http.socket_app import make_socket_app
 from demur.daemon.runs import hear
 from demur.daemon.systemd import activated_socket, notify
 from demur.errors import AlreadyRunningError
@@ -40,10 +42,9 @@ async def _run(paths: Paths) -> None:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     daemon = Daemon(paths)
-    runner = web.AppRunner(
-        make_app(daemon), access_log=None, handler_cancellation=True, shutdown_timeout=0.1
-    )
-    await runner.setup()
+    port = Port(daemon)
+    runner = await start_runner(make_socket_app(daemon, port))
+    await port.open()
     hear(())  # loads the classifier, so that the first request does not wait for it
     gc.freeze()
     try:
@@ -57,6 +58,7 @@ async def _run(paths: Paths) -> None:
         await daemon.pipeline.close()  # first, so that each client is told why its reply ends
     finally:
         await runner.cleanup()
+        await port.close()
         await daemon.close()
 
 

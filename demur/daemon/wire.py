@@ -1,10 +1,12 @@
 """JSON and server-sent events, in and out."""
 
+import json
 from typing import Any, TypeVar
 
 import msgspec
 from aiohttp import web
 
+from demur.config_file import quantity
 from demur.errors import BadRequestError, DemurError
 
 _Body = TypeVar("_Body")
@@ -13,10 +15,16 @@ _Body = TypeVar("_Body")
 async def read_json(request: web.Request, kind: type[_Body]) -> _Body:
     data = await request.read()
     try:
-        return msgspec.json.decode(data, type=kind)
+        try:
+            return msgspec.json.decode(data, type=kind, dec_hook=quantity)
+        except msgspec.DecodeError:
+            # Agents cut a tool's output in the middle of a surrogate pair, and then send it with
+            # every request. The standard library's parser takes that; the half becomes a "?".
+            whole = json.dumps(json.loads(data), ensure_ascii=False).encode(errors="replace")
+            return msgspec.json.decode(whole, type=kind, dec_hook=quantity)
     except msgspec.ValidationError as error:
         raise BadRequestError(f"The request is not valid: {error}. Correct that field.") from None
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise BadRequestError(
             f"The body is not valid JSON ({error}). Send one JSON object, in UTF-8."
         ) from None
@@ -32,8 +40,9 @@ def error_body(error: DemurError) -> dict[str, Any]:
     return {"error": {"message": str(error), "type": kind, "param": None, "code": error.code}}
 
 
-def sse(value: object) -> bytes:
-    return b"data: " + msgspec.json.encode(value) + b"\n\n"
+def sse(value: object, name: str | None = None) -> bytes:
+    lead = f"event: {name}\ndata: " if name else "data: "
+    return lead.encode() + msgspec.json.encode(value) + b"\n\n"
 
 
 async def open_stream(request: web.Request, content_type: str) -> web.StreamResponse:

@@ -48,4 +48,4 @@ def cost_gate(budget: Budget, quote: Quote, *, agent: bool, batch: bool = False)
         text = quote.sentence()
     if agent:
         text += f" A yes allows {format_duration(budget.grant_s(quote, agent=True))} of work."
-    return Verdict("ask", "cost_gate", f"{text} Proceed?")
+    return Verdict("ask", "cost_gate", text)

@@ -12,14 +12,19 @@ def m001_initial(db: Database) -> None:
             "id": str,
             "started_at": float,
             "client": str,
+            "session": str,
+            "folder": str,
             "task": str,
+            "steps": int,
             "allowance_s": float,
             "agreed_s": float,
             "spent_s": float,
             "stop_reason": str,
+            "ending": str,
         },
         pk="id",
     )
+    db.table("runs").create_index(["started_at"])
     db.table("requests").create(
         {
             "id": int,
@@ -49,11 +54,13 @@ def m001_initial(db: Database) -> None:
             "engine_s": float,
             "watt_hours": float,
             "power_source": str,
+            "money": float,
         },
         pk="id",
     )
     db.table("requests").create_index(["run"])
     db.table("requests").create_index(["profile"])
+    db.table("requests").create_index(["started_at"])
     db.execute("create index idx_requests_open on requests (id) where outcome is null")
     db.table("timings").create(
         {
@@ -77,6 +84,20 @@ def m001_initial(db: Database) -> None:
             "asked_at": float,
             "answer": str,
             "answered_at": float,
+        },
+        pk="id",
+    )
+    db.table("verdicts").create(
+        {
+            "id": int,
+            "run": str,
+            "at": float,
+            "step": int,
+            "kind": str,
+            "reason": str,
+            "sentence": str,
+            "action": str,
+            "enforced": int,
         },
         pk="id",
     )

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import msgspec
 from sqlite_utils import Database
@@ -16,6 +16,7 @@ from demur.forecast.forecaster import HISTORY
 from demur.forecast.length import Length
 from demur.forecast.measures import Draw, Span, Stage
 from demur.forecast.quote import Cost
+from demur.guards.spend import Spend
 from demur.ledger.migrations import migrations
 
 _log = logging.getLogger(__name__)
@@ -48,13 +49,14 @@ class Ledger:
         return None
 
     def close_request(
-        self, request: int | None, run: Row, outcome: str, cost: Cost, spans: Sequence[Span]
+        self, request: int | None, run: Row, outcome: str, cost: Cost, spans: Sequence[Span] = ()
     ) -> None:
         with self._writing():
             self._put("runs", run)
             self._db.execute(
                 "update requests set ended_at = :now, outcome = :outcome, engine_s = :seconds, "
-                "cached_tokens = :cached_tokens, reply_tokens = :reply_tokens, "
+                "prompt_tokens = :prompt_tokens, cached_tokens = :cached_tokens, "
+                "reply_tokens = :reply_tokens, money = :money, "
                 "watt_hours = :watt_hours, power_source = :power_source where id = :id",
                 {"id": request, "now": time.time(), "outcome": outcome}
                 | msgspec.structs.asdict(cost),
@@ -66,9 +68,30 @@ class Ledger:
                     {"id": request} | msgspec.structs.asdict(span),
                 )
 
-    def record_question(self, question: Row) -> None:
+    def put(self, table: str, row: Row) -> None:
         with self._writing():
-            self._put("questions", question)
+            self._put(table, row)
+
+    def spent_since(self, since: float) -> Spend:
+        query = (
+            "select total(prompt_tokens - cached_tokens + reply_tokens), total(engine_s), "
+            "total(watt_hours), total(money) from requests where started_at >= ?"
+        )
+        return Spend(*self._db.execute(query, [since]).fetchone())
+
+    def runs(self, limit: int, session: str | None = None) -> list[dict[str, Any]]:
+        """The latest runs, oldest first, each with what it cost. `session` is a prefix."""
+        query = """
+            select runs.*, count(requests.id) as requests, total(engine_s) as engine_s,
+                sum(watt_hours) as watt_hours, min(power_source) as power_source,
+                cast(total(reply_tokens) as integer) as reply_tokens, sum(money) as money
+            from (
+                select * from runs where :session is null or instr(session, :session) = 1
+                order by started_at desc limit :limit
+            ) as runs left join requests on requests.run = runs.id
+            group by runs.id order by runs.started_at
+        """
+        return list(self._db.query(query, {"session": session, "limit": limit}))
 
     def measurements(self, profile: str) -> Iterator[Span | Draw | Length]:
         """The latest measurements of one model on one device, oldest first within each kind."""

@@ -1,8 +1,12 @@
 import pytest
 
-from demur.chat import Message, ToolCall
-from demur.daemon.runs import Caller, Runs, hear
+from demur.chat import Message, Request, ToolCall
+from demur.classifier.action import Workspace
+from demur.config import GuardSettings
+from demur.daemon.callers import Caller
+from demur.daemon.runs import Runs, hear
 from demur.fingerprint import Fingerprinter
+from demur.guards.watch import Watch
 
 ANYONE = Caller("test", "group")
 TASK = Message("user", "Fix the parser.")
@@ -12,11 +16,13 @@ CALL = Message("assistant", tool_calls=(ToolCall("call_1", "ls", "{}"),))
 
 @pytest.fixture
 def serve():
-    runs = Runs(Fingerprinter())
+    key = Fingerprinter()
+    runs = Runs(key, lambda _, now: Watch(GuardSettings(), (), key, Workspace(), now))
 
     def serve(messages, reply, at, caller=ANYONE):
-        run = runs.enter(messages, hear(messages), caller, at)
-        runs.leave(run, reply, at)
+        request = Request(None, tuple(messages))
+        run = runs.enter(request, hear(messages), caller, at)
+        runs.leave(run, request, reply, at)
         return run
 
     return serve

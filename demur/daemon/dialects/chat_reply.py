@@ -2,18 +2,16 @@
 
 import secrets
 import time
-from typing import Any
 
 from demur.chat import Reasoning, Text, ToolCall
-from demur.chat_json import call_json
-from demur.daemon.job import Accepted, Answered, Outcome, Update
+from demur.chat_json import call_json, message_json
+from demur.daemon.dialects.writer import Json, closing_field, late_failure_text, opening_field
+from demur.daemon.job import Accepted, Answered, Aside, Card, Outcome, Update
 from demur.daemon.questions import Question
 from demur.daemon.wire import error_body, sse
 from demur.engine.protocol import Progress
 from demur.errors import DemurError
 from demur.forecast.quote import Quote
-
-Json = dict[str, Any]
 
 
 class ChatReply:
@@ -25,12 +23,15 @@ class ChatReply:
 
     def accept(self, accepted: Accepted) -> None:
         self._head["model"] = accepted.model
-        self._demur = {"run": accepted.run, "stop_reason": None, "notice": accepted.notice}
+        self._demur = opening_field(accepted)
 
     def stream(self, update: Update) -> bytes:
         match update:
-            case Text():
+            case Text() | Aside():
                 return self._chunk({"content": update.text})
+            case Card():
+                stopped = self._demur | {"stop_reason": update.reason}
+                return self._chunk({"content": update.text}, demur=stopped)
             case Reasoning():
                 return self._chunk({"reasoning_content": update.text})
             case ToolCall():
@@ -60,18 +61,13 @@ class ChatReply:
         return self._chunk({})
 
     def whole(self, outcome: Outcome) -> Json:
-        reply = outcome.reply
-        message: Json = {"role": "assistant", "content": reply.content}
-        if reply.reasoning:
-            message["reasoning_content"] = reply.reasoning
-        if reply.tool_calls:
-            message["content"] = reply.content or None
-            message["tool_calls"] = list(map(call_json, reply.tool_calls))
+        message = message_json(outcome.reply)
+        if outcome.reply.tool_calls:
+            message["content"] = outcome.reply.content or None
         return self._completion(message, outcome.finish) | self._totals(outcome)
 
     def failed_late(self, error: DemurError) -> Json:
-        """For a failure after status 200 has gone out, where clients would overlook `error`."""
-        message = {"role": "assistant", "content": f"demur could not finish this reply. {error}"}
+        message = {"role": "assistant", "content": late_failure_text(error)}
         demur = self._demur | {"stop_reason": error.code}
         return self._completion(message, "stop") | error_body(error) | {"demur": demur}
 
@@ -81,10 +77,6 @@ class ChatReply:
 
     def _ending(self, outcome: Outcome) -> bytes:
         totals, data = self._totals(outcome), b""
-        if outcome.card:
-            gap = "" if outcome.reply.content == outcome.card else "\n\n"
-            stopped = self._demur | {"stop_reason": outcome.stop_reason}
-            data += self._chunk({"content": gap + outcome.card}, demur=stopped)
         if self._usage_chunk:
             data += self._chunk({}, outcome.finish, demur=totals["demur"])
             data += self._chunk({}, choices=[], **totals)
@@ -105,11 +97,5 @@ class ChatReply:
                 "total_tokens": cost.prompt_tokens + cost.reply_tokens,
                 "prompt_tokens_details": {"cached_tokens": cost.cached_tokens},
             },
-            "demur": self._demur
-            | {
-                "stop_reason": outcome.stop_reason,
-                "scores": outcome.scores,
-                "quote": outcome.quote,
-                "cost": cost,
-            },
+            "demur": self._demur | closing_field(outcome),
         }

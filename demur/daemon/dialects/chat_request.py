@@ -6,19 +6,30 @@ import msgspec
 from msgspec import Meta, Struct
 
 from demur.chat import Message, Options, Request, Sampling, Tool, ToolCall
-from demur.errors import BadRequestError
+from demur.config import Natural
+from demur.daemon.dialects.reading import (
+    Count,
+    Effort,
+    Penalty,
+    Share,
+    Temperature,
+    TopK,
+    checked,
+    refuse,
+    thinking_for,
+    unsupported_content,
+)
 
-_Share = Annotated[float, Meta(ge=0, le=1)]
-_Penalty = Annotated[float, Meta(ge=-2, le=2)]
-_Count = Annotated[int, Meta(ge=1)]
-_NO_CONTEXT_IS_LONGER = 2**31 - 1
-_EFFORT_TOKENS = {"low": 1024, "medium": 4096}
+
+class _Image(Struct):
+    url: str
 
 
 class _Part(Struct):
     type: str
     text: str | None = None
     refusal: str | None = None
+    image_url: _Image | None = None
 
 
 class _Invocation(Struct):
@@ -73,60 +84,54 @@ class ChatBody(Struct):
     model: str | None = None
     stream: bool | None = None
     stream_options: _StreamOptions | None = None
-    max_tokens: _Count | None = None
-    max_completion_tokens: _Count | None = None
+    max_tokens: Count | None = None
+    max_completion_tokens: Count | None = None
     stop: str | list[str] | None = None
     seed: int | None = None
-    temperature: Annotated[float, Meta(ge=0, le=100)] | None = None
-    top_k: Annotated[int, Meta(ge=-1, le=_NO_CONTEXT_IS_LONGER)] | None = None
-    top_p: _Share | None = None
-    min_p: _Share | None = None
-    presence_penalty: _Penalty | None = None
-    frequency_penalty: _Penalty | None = None
+    temperature: Temperature | None = None
+    top_k: TopK | None = None
+    top_p: Share | None = None
+    min_p: Share | None = None
+    presence_penalty: Penalty | None = None
+    frequency_penalty: Penalty | None = None
     repeat_penalty: Annotated[float, Meta(ge=0.01, le=100)] | None = None
     logit_bias: dict[int, Annotated[float, Meta(ge=-100, le=100)]] | None = None
     tools: list[_Tool] | None = None
     tool_choice: Literal["auto", "none", "required"] | _Tool | None = None
     parallel_tool_calls: bool | None = None
     response_format: _Format | None = None
-    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh"] | None = None
-    thinking_budget: Annotated[int, Meta(ge=0, le=_NO_CONTEXT_IS_LONGER)] | None = None
+    reasoning_effort: Effort | None = None
+    thinking_budget: Natural | None = None
     chat_template_kwargs: _TemplateArguments | None = None
     # These would change the answer, and are refused by name.
     n: int | None = None
     logprobs: Any = None
     functions: Any = None
     audio: Any = None
+    web_search_options: Any = None
 
     def request(self) -> Request:
-        refused = {"n": self.n not in (None, 1)} | {
-            name: bool(getattr(self, name)) for name in ("logprobs", "functions", "audio")
-        }
-        for name in filter(refused.__getitem__, refused):
-            raise BadRequestError(f"`{name}` is not supported. Leave it out of the request.")
-        return Request(self.model, tuple(map(_message, self.messages)), self._options())
+        refuse(
+            self, "logprobs", "functions", "audio", "web_search_options", n=self.n not in (None, 1)
+        )
+        return Request(self.model, tuple(map(_message, self.messages)), checked(self._options()))
 
     def _options(self) -> Options:
         functions = [tool.function for tool in self.tools or ()]
         choice = self.tool_choice or "auto"
         forced = choice.function.name if isinstance(choice, _Tool) else None
-        if forced and forced not in (function.name for function in functions):
-            raise BadRequestError(f"tool_choice names {forced!r}. Add it to `tools`.")
-        if choice == "required" and not functions:
-            raise BadRequestError('tool_choice is "required". Add at least one to `tools`.')
-        ceiling = self.max_completion_tokens or self.max_tokens
-        budget = self.thinking_budget
+        thinking, budget = thinking_for(self.reasoning_effort)
+        if self.chat_template_kwargs and self.chat_template_kwargs.enable_thinking is not None:
+            thinking = self.chat_template_kwargs.enable_thinking
         return Options(
             tools=tuple(Tool(f.name, f.description or "", f.parameters or {}) for f in functions),
             tool_choice="required" if isinstance(choice, _Tool) else choice,
             forced_tool=forced,
             parallel_calls=self.parallel_tool_calls is not False,
             response_schema=self._response_schema(),
-            thinking=self._thinking(),
-            thinking_budget=_EFFORT_TOKENS.get(self.reasoning_effort or "")
-            if budget is None
-            else budget,
-            max_tokens=ceiling and min(ceiling, _NO_CONTEXT_IS_LONGER),
+            thinking=thinking,
+            thinking_budget=budget if self.thinking_budget is None else self.thinking_budget,
+            max_tokens=self.max_completion_tokens or self.max_tokens,
             stop=tuple(
                 filter(None, [self.stop] if isinstance(self.stop, str) else self.stop or ())
             ),
@@ -149,27 +154,23 @@ class ChatBody(Struct):
             return None
         return (wanted.json_schema or wanted).schema or {"type": "object"}
 
-    def _thinking(self) -> bool | None:
-        if self.chat_template_kwargs and self.chat_template_kwargs.enable_thinking is not None:
-            return self.chat_template_kwargs.enable_thinking
-        effort = self.reasoning_effort
-        return None if effort is None else effort not in ("none", "minimal")
-
 
 def _message(message: _Message) -> Message:
     content = message.content or ""
+    parts = [_Part("text", content)] if isinstance(content, str) else content
     return Message(
         role="system" if message.role == "developer" else message.role,
-        content=content if isinstance(content, str) else "\n".join(map(_text, content)),
+        content="\n".join(_text(part) for part in parts if not part.image_url),
         reasoning=message.reasoning_content or message.reasoning or "",
         tool_calls=tuple(map(_call, message.tool_calls or ())),
         tool_call_id=message.tool_call_id,
+        images=tuple(part.image_url.url for part in parts if part.image_url),
     )
 
 
 def _text(part: _Part) -> str:
     if part.type not in ("text", "refusal"):
-        raise BadRequestError(f"Content of type {part.type!r} is not supported. Send text only.")
+        raise unsupported_content(part.type)
     return part.text or part.refusal or ""
 
 

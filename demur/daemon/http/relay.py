@@ -1,7 +1,4 @@
-"""Carries a job's updates to its client, and keeps the connection alive while nothing comes.
-
-The job never waits for its client: one that stops reading does not hold up the engine.
-"""
+"""Carries a job's updates to its client, and keeps the connection alive while nothing comes."""
 
 import asyncio
 import time
@@ -9,8 +6,8 @@ import time
 import msgspec
 from aiohttp import web
 
-from demur.daemon.dialects.chat_reply import ChatReply
-from demur.daemon.job import Accepted, Outcome, Update, Updates
+from demur.daemon.dialects.writer import Writer
+from demur.daemon.job import Accepted, Outcome, Update
 from demur.daemon.questions import Question
 from demur.daemon.wire import json_response, open_stream
 from demur.errors import DemurError
@@ -18,10 +15,11 @@ from demur.errors import DemurError
 _KEEP_ALIVE_S = 2.0
 # A whole reply's first keep-alive commits its status, and then a failure can no longer be a 500.
 _UNCOMMITTED_S = 30.0
+Updates = asyncio.Queue[Update]
 
 
 async def relay(
-    request: web.Request, updates: Updates, reply: ChatReply, *, stream: bool
+    request: web.Request, updates: Updates, reply: Writer, *, stream: bool
 ) -> web.StreamResponse:
     first = await updates.get()
     if isinstance(first, DemurError):
@@ -30,16 +28,21 @@ async def relay(
     reply.accept(first)
     if not stream:
         return await _whole(request, updates, reply)
+    # One more update first: if it is a server's refusal, it can still have its own status.
+    update = await _next(updates, _KEEP_ALIVE_S)
+    if isinstance(update, DemurError):
+        raise update
     response = await open_stream(request, "text/event-stream")
-    update: Update | None = first
+    data = reply.stream(first)
     while True:
-        await response.write(reply.keep_alive() if update is None else reply.stream(update))
+        if data := data + (reply.keep_alive() if update is None else reply.stream(update)):
+            await response.write(data)
         if isinstance(update, Outcome | DemurError):
             return response
-        update = await _next(updates, _KEEP_ALIVE_S)
+        data, update = b"", await _next(updates, _KEEP_ALIVE_S)
 
 
-async def _whole(request: web.Request, updates: Updates, reply: ChatReply) -> web.StreamResponse:
+async def _whole(request: web.Request, updates: Updates, reply: Writer) -> web.StreamResponse:
     response, due = None, time.monotonic() + _UNCOMMITTED_S
     while True:
         update = await _next(updates, due - time.monotonic())

@@ -1,0 +1,1 @@
+"""The endpoints, and who may reach which."""

@@ -1,0 +1,51 @@
+"""What the socket's and the port's applications have in common."""
+
+from collections.abc import Callable, Sequence
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from demur.daemon.callers import Caller
+from demur.daemon.core import Daemon
+from demur.daemon.http.context import CALLER, DAEMON
+from demur.daemon.http.inference import error_response
+from demur.errors import DemurError, NotFoundError, TooLargeError
+
+_MAX_BODY_BYTES = 32 * 2**20
+
+
+def make_app(
+    daemon: Daemon, tables: Sequence[web.RouteTableDef], admit: Callable[[web.Request], Caller]
+) -> web.Application:
+    """`admit` says who a request is from, or raises."""
+    routes = [route for table in tables for route in table if isinstance(route, web.RouteDef)]
+
+    @web.middleware
+    async def every_request(request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            request[CALLER] = admit(request)
+            daemon.settings.refresh()
+            return await handler(request)
+        except DemurError as error:
+            return error_response(request, error)
+        except web.HTTPRequestEntityTooLarge:
+            message = f"The body is over {_MAX_BODY_BYTES // 2**20} MiB. Send less."
+            return error_response(request, TooLargeError(message))
+        except (web.HTTPNotFound, web.HTTPMethodNotAllowed):
+            known = ", ".join(f"{route.method} {route.path}" for route in routes)
+            message = f"There is no {request.method} {request.raw_path[:100]!r}. Use {known}."
+            return error_response(request, NotFoundError(message))
+        except ConnectionError:
+            return web.Response(status=499)  # the client has gone, so nobody reads this
+
+    app = web.Application(middlewares=[every_request], client_max_size=_MAX_BODY_BYTES)
+    app[DAEMON] = daemon
+    app.add_routes(routes)
+    return app
+
+
+async def start_runner(app: web.Application) -> web.AppRunner:
+    """A handler is cancelled when its client leaves, which is what cancels a generation."""
+    runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
+    await runner.setup()
+    return runner

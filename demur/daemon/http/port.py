@@ -1,0 +1,118 @@
+"""The loopback port, for agents that cannot use a socket: inference only, and only with a key."""
+
+import asyncio
+import hmac
+import logging
+import secrets
+from typing import Annotated
+
+from aiohttp import web
+from msgspec import Meta, Struct
+
+from demur.daemon.callers import Caller, caller_from
+from demur.daemon.core import Daemon
+from demur.daemon.http import inference
+from demur.daemon.http.app import make_app, start_runner
+from demur.daemon.wire import open_stream, read_json, sse
+from demur.errors import ConfigError, ForbiddenError, UnauthorizedError
+from demur.keys import new_key, stored_key
+
+_log = logging.getLogger(__name__)
+_ADDRESS = "127.0.0.1"
+
+
+class _Launch(Struct):
+    client: Annotated[str, Meta(max_length=200)]
+    folder: Annotated[str, Meta(pattern="^/")]
+    model: str | None = None
+    allow_s: Annotated[float, Meta(ge=0)] = 0.0
+    needs_call: bool = False
+
+
+class Port:
+    def __init__(self, daemon: Daemon) -> None:
+        self._daemon = daemon
+        self._runner: web.AppRunner | None = None
+        self._launches: dict[str, tuple[str, _Launch]] = {}  # by key: the session, and its terms
+
+    async def open(self) -> None:
+        """If the port is taken, the socket serves all the same."""
+        if (wanted := self._daemon.settings.current.port) is not False:
+            try:
+                await self._listen(wanted)
+            except OSError as error:
+                _log.error("Port %s is not served (%s). Set another in the config.", wanted, error)
+
+    async def close(self) -> None:
+        if self._runner:
+            await self._runner.cleanup()
+
+    def session_routes(self) -> web.RouteTableDef:
+        """For the socket: a key that tells demur who is calling, and from which folder."""
+        routes = web.RouteTableDef()
+        routes.post("/v1/sessions")(self._hold_session)
+        return routes
+
+    async def _listen(self, port: int) -> None:
+        app = make_app(self._daemon, [inference.routes], self._admit)
+        self._runner = self._runner or await start_runner(app)
+        await web.TCPSite(self._runner, _ADDRESS, port).start()
+        self._daemon.port = self._runner.addresses[-1][1]
+
+    async def _hold_session(self, request: web.Request) -> web.StreamResponse:
+        daemon, launch = self._daemon, await read_json(request, _Launch)
+        if daemon.settings.current.port is False:
+            raise ConfigError(
+                "Agents need the loopback port. Remove `port = false` from the config."
+            )
+        if daemon.port is None:
+            await self._listen(0)
+        model = daemon.settings.library.find(launch.model)
+        async with daemon.host.engine(model) as engine:
+            context = (await engine.start()).context
+        launch.model, key, session = model.name, new_key(), secrets.token_hex(6)
+        self._launches[key] = session, launch
+        try:
+            response = await open_stream(request, "text/event-stream")
+            url = f"http://{_ADDRESS}:{daemon.port}"
+            await response.write(sse({"id": session, "key": key, "url": url, "context": context}))
+            await asyncio.Event().wait()  # cancelled when the client leaves
+        finally:
+            del self._launches[key]
+        return response
+
+    def _admit(self, request: web.Request) -> Caller:
+        # A web page can reach a loopback port, under its own name if it controls the DNS.
+        hosts = [f"{name}:{self._daemon.port}" for name in (_ADDRESS, "localhost")]
+        host, origin = request.headers.get("Host", "").lower(), request.headers.get("Origin")
+        if host not in hosts or origin not in (None, f"http://{host}"):
+            raise ForbiddenError(
+                f"This port serves programs on this machine, at http://{hosts[0]}."
+            )
+        bearer = request.headers.get("Authorization", "").partition(" ")[2]
+        offered = [
+            key.strip() for key in (bearer, request.headers.get("X-Api-Key", "")) if key.strip()
+        ]
+
+        def holds(key: str) -> bool:
+            return any(
+                hmac.compare_digest(key.encode(), o.encode(errors="replace")) for o in offered
+            )
+
+        launched = next(filter(holds, self._launches), None)
+        if launched is None and not holds(stored_key(self._daemon.settings.paths.token)):
+            raise UnauthorizedError("The API key is missing or wrong. `demur token` prints it.")
+        # Its limits may be tightened from here, and never loosened.
+        caller = caller_from(request.headers, "")._replace(allow_s=0.0, any_file=False)
+        if launched is None:
+            return caller._replace(group=f"port {caller.client}")
+        session, launch = self._launches[launched]
+        return caller._replace(
+            client=launch.client,
+            group=session,
+            session=session,
+            folder=launch.folder,
+            allow_s=launch.allow_s,
+            needs_call=launch.needs_call,
+            model=launch.model,
+        )

@@ -1,0 +1,82 @@
+"""Takes each question to where the person may be, since the agent owns the terminal."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import signal
+from collections.abc import Coroutine, Sequence
+from typing import Any
+
+from demur.daemon.live_settings import LiveSettings
+from demur.daemon.log import log_once
+from demur.daemon.questions import Question, Questions
+from demur.errors import DemurError
+
+_log = logging.getLogger(__name__)
+_COMMAND_GRACE_S = 30.0
+
+
+class Notifier:
+    def __init__(self, settings: LiveSettings, questions: Questions) -> None:
+        self._settings = settings
+        self._questions = questions
+        self._closed: dict[str, asyncio.Event] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        questions.on_open = self._open
+        questions.on_close = lambda question: self._closed.pop(question.id).set()
+
+    async def close(self) -> None:
+        for closed in self._closed.values():
+            closed.set()
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=1)
+
+    def _open(self, question: Question) -> None:
+        closed = self._closed[question.id] = asyncio.Event()
+        self._start(self._on_the_desktop(question, closed))
+        if command := self._settings.current.notify_command:
+            words = ("/bin/sh", "-c", command) if isinstance(command, str) else command
+            self._start(_run_command(words, question, closed))
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+
+    async def _on_the_desktop(self, question: Question, closed: asyncio.Event) -> None:
+        from demur.daemon.desktop import NoDesktopError, notify  # an idle daemon does without it
+
+        def answer(choice: str) -> None:
+            with contextlib.suppress(DemurError):  # another answer came first
+                self._questions.answer(question.id, "yes" if choice == "yes" else "no")
+
+        body = f"{question.question}\n\nTask: {question.task}\ndemur approve {question.id}"
+        try:
+            await notify(
+                "demur needs an answer", body, {"yes": "Proceed", "no": "Stop"}, answer, closed
+            )
+        except NoDesktopError as error:
+            log_once(f"Questions are not shown on the desktop: {error}")
+
+
+async def _run_command(words: Sequence[str], question: Question, closed: asyncio.Event) -> None:
+    """The question goes in the environment and on standard input, never into the command."""
+    fields = ("id", "run", "reason", "task", "question")
+    environment = {f"DEMUR_{name.upper()}": getattr(question, name) for name in fields}
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *words,
+            stdin=asyncio.subprocess.PIPE,
+            env=os.environ | environment,
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        _log.error("notify_command could not be run: %s", error)
+        return
+    running = asyncio.create_task(process.communicate(f"{question.question}\n".encode()))
+    await closed.wait()
+    if not (await asyncio.wait([running], timeout=_COMMAND_GRACE_S))[0]:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+    elif process.returncode:
+        _log.error("notify_command ended with code %s", process.returncode)

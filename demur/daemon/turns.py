@@ -1,0 +1,202 @@
+"""Generating one draft: quote -> [ask] -> queue -> load -> generate, until it is finished."""
+
+import asyncio
+import contextlib
+import math
+import time
+from collections.abc import Iterator
+
+from msgspec import structs
+
+from demur.chat import Reasoning, ReplyEvent, Text, ToolCall
+from demur.daemon.accounts import Accounts
+from demur.daemon.enforcer import Audience, Enforcer
+from demur.daemon.events import Events
+from demur.daemon.job import Job
+from demur.daemon.live_settings import LiveSettings
+from demur.daemon.run import HandBack
+from demur.engine.protocol import Engine, Progress
+from demur.forecast.measures import Span
+from demur.forecast.quote import Quote
+from demur.guards.cost import ALLOWANCE_TOKENS, allowance_s, cost_gate
+from demur.guards.repetitive_output import TextWatcher
+from demur.guards.spend import Spend, headroom, money
+from demur.guards.verdict import Verdict
+from demur.hardware.meter import Meter
+from demur.hardware.nvidia import Nvml
+from demur.scheduler.host import Host
+
+
+class Turns:
+    def __init__(
+        self,
+        settings: LiveSettings,
+        host: Host,
+        enforcer: Enforcer,
+        accounts: Accounts,
+        events: Events,
+        nvml: Nvml,
+    ) -> None:
+        self.working: Job | None = None
+        self._settings = settings
+        self._host = host
+        self._enforcer = enforcer
+        self._accounts = accounts
+        self._events = events
+        self._nvml = nvml
+
+    async def generate(self, job: Job, audience: Audience) -> None:
+        run, quote = job.run, job.offer.quote
+        watching = "repetitive_output" not in self._settings.current.guards.off
+        output = _Output(job, self._events, watching=watching)
+        self._set_allowance(job)
+        if run.requests == 1 and not job.caller.allow_s and not job.earlier:
+            await self._pass_batch_gate(job, audience)
+        while not job.draft.finish:
+            await self._enforcer.enforce(run, self._over_limit(job, quote), audience)
+            if verdict := cost_gate(run.budget, quote, agent=job.agent):
+                await self._enforcer.enforce(run, verdict, audience)
+                run.budget.agree(run.budget.grant_s(quote, agent=job.agent))
+            async with self._host.turn(job.model) as engine:
+                await self._take_turn(job, engine, output, quote)
+                if not job.draft.finish:
+                    quote = await job.offer.requote(engine)
+            if loop := output.take_loop():
+                self._enforcer.record(run, loop)
+                if not self._enforcer.observing:
+                    # A title that loops is cut off, and the task that it is for goes on.
+                    raise HandBack(loop, final=not run.is_aside(job.request))
+        if job.draft.finish == "length" and job.draft.written_tokens >= (
+            job.draft.limit or math.inf
+        ):
+            await self._enforcer.enforce(run, self._over_limit(job, None), audience)
+
+    async def _pass_batch_gate(self, job: Job, audience: Audience) -> None:
+        batch = job.run.batch
+        if batch.declined:
+            sentence = "A person said no to more requests from this client."
+            raise HandBack(Verdict("stop", "declined", sentence), "Wait a minute, and start again.")
+        if not batch.budget.spent_s or cost_gate(job.run.budget, job.quote, agent=job.agent):
+            return  # it is the first, or is asked about in its own right
+        if verdict := cost_gate(batch.budget, job.quote, agent=True, batch=True):
+            try:
+                together = audience._replace(subject=batch.id, shared=True)
+                await self._enforcer.enforce(job.run, verdict, together)
+            except HandBack as stop:
+                batch.declined = stop.verdict.reason == "declined"
+                raise
+            batch.budget.agree(batch.budget.grant_s(job.quote, agent=True))
+
+    async def _take_turn(self, job: Job, engine: Engine, output: "_Output", quote: Quote) -> None:
+        """Work until the reply is finished, loops, or has spent what it may."""
+        draft, forecaster, budget = job.draft, job.offer.forecaster, job.run.budget
+        if self._over_limit(job, quote) and not self._enforcer.observing:
+            return  # others spent it while this one was in the queue
+        with self._metered(job, engine):
+            if engine.placement is None:
+                with self._charged(job):
+                    started = time.monotonic()
+                    await engine.load(draft.prompt_tokens + draft.written_tokens, output.take)
+                    output.take(Span("load", time.monotonic() - started))
+            if not forecaster.measured:
+                await engine.calibrate(output.take)  # demur's own work, so it is not charged
+            if forecaster.measured and quote.time_source == "assumed":
+                self._set_allowance(job)
+                job.tell(quote := await job.offer.requote(engine))
+                if cost_gate(budget, quote, agent=job.agent):
+                    return
+            limit_s = self._apply_limits(job, quote)
+            with self._charged(job), contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(min(budget.remaining_s, limit_s)) as output.scope:
+                    await engine.generate(draft, output.take)
+
+    def _over_limit(self, job: Job, quote: Quote | None) -> Verdict | None:
+        """Whether the limits leave no room for even one more token."""
+        unread = quote.prompt_tokens - quote.cached_tokens if quote and not job.draft.tokens else 0
+        needed = Spend(tokens=unread + 1, money=money(job.price, unread, 1))
+        paid = None if job.offer.description.device.local else job.model.name
+        return self._accounts.check(job.run, needed, paid)
+
+    def _apply_limits(self, job: Job, quote: Quote) -> float:
+        """Cap the draft at the tokens that the hard limits leave, and give the seconds they do."""
+        if self._enforcer.observing:
+            return math.inf
+        room, draft = headroom(self._accounts.purses(job.run)), job.draft
+        unread = 0 if draft.tokens else quote.prompt_tokens - quote.cached_tokens
+        tokens = room.tokens - unread
+        if token_price := money(job.price, 0, 1):
+            tokens = min(tokens, (room.money - money(job.price, unread, 0)) / token_price)
+        if not job.offer.description.pauses:  # so it has to end by itself when the budget does
+            token_s = job.offer.forecaster.writing_s(1, draft.prompt_tokens)
+            affordable = max(job.run.budget.remaining_s / token_s, quote.reply_tokens.typical)
+            tokens = min(tokens, affordable if affordable < job.offer.work.max_tokens else math.inf)
+        draft.limit = None if math.isinf(tokens) else draft.written_tokens + max(int(tokens), 1)
+        return min(room.time, 3600 * room.watt_hours / max(quote.watts, 1))
+
+    @contextlib.contextmanager
+    def _metered(self, job: Job, engine: Engine) -> Iterator[None]:
+        draft = job.draft
+        meter = Meter(engine.pid, job.offer.description.device, self._nvml)
+        read, written, self.working = draft.read_tokens, draft.written_tokens, job
+        try:
+            yield
+        finally:
+            self.working = None
+            job.draws.append(draw := meter.stop())
+            read, written = draft.read_tokens - read, draft.written_tokens - written
+            paid = money(job.price, read, written)
+            self._accounts.charge(job.run, Spend(read + written, 0, draw.energy_j / 3600, paid))
+
+    @contextlib.contextmanager
+    def _charged(self, job: Job) -> Iterator[None]:
+        run, started = job.run, time.monotonic()
+        try:
+            yield
+        finally:
+            seconds = time.monotonic() - started
+            run.budget.spent_s += seconds
+            run.batch.budget.spent_s += 0 if run.budget.agreed_s else seconds
+            self._accounts.charge(run, Spend(time=seconds))
+
+    def _set_allowance(self, job: Job) -> None:
+        run, settings = job.run, self._settings.current.budget
+        size_s = job.offer.forecaster.writing_s(ALLOWANCE_TOKENS[run.size], 0)
+        run.budget.allowance_s = allowance_s(size_s, settings)
+        run.batch.budget.allowance_s = settings.ask_over
+
+
+class _Output:
+    """Takes what the engine makes of one draft. Text goes on at once, watched; calls are held."""
+
+    def __init__(self, job: Job, events: Events, *, watching: bool) -> None:
+        self.scope: asyncio.Timeout | None = None
+        self._job = job
+        self._events = events
+        self._watchers = {Text: TextWatcher(), Reasoning: TextWatcher()} if watching else {}
+        self._loop: Verdict | None = None
+
+    def take(self, event: ReplyEvent | Progress | Span) -> None:
+        job = self._job
+        job.progress = event if isinstance(event, Progress) else None
+        match event:
+            case Text() | Reasoning():
+                job.written.append(event)
+                job.deliver(event)
+                if (watcher := self._watchers.get(type(event))) and (
+                    loop := watcher.feed(event.text)
+                ):
+                    self._loop, self._watchers = loop, {}
+                    if self.scope and not self.scope.expired():
+                        self.scope.reschedule(0)
+            case ToolCall():
+                job.written.append(event)
+            case Span():
+                job.spans.append(event)
+                job.offer.forecaster.learn([event])
+            case Progress():
+                job.tell(event)
+                self._events.publish("progress", run=job.run.id, **structs.asdict(event))
+
+    def take_loop(self) -> Verdict | None:
+        loop, self._loop = self._loop, None
+        return loop
