@@ -18,17 +18,23 @@ HANDED_BACK = 3
 COMMANDS = {
     "ask": "ask",
     "estimate": "ask",
+    "launch": "launch",
     "pending": "questions",
     "approve": "questions",
     "deny": "questions",
+    "runs": "runs",
+    "stop": "runs",
     "status": "status",
     "events": "status",
     "models": "models",
     "pull": "models",
     "unload": "models",
     "classify": "classify",
+    "replay": "replay",
+    "hook": "hook",
     "serve": "serve",
     "service": "service",
+    "token": "token",
 }
 
 
@@ -48,7 +54,9 @@ def make_app(names: Iterable[str]) -> "typer.Typer":
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            # What follows the agent's name belongs to the agent, options included.
+            settings = {"allow_interspersed_args": name != "launch"}
+            app.command(name, context_settings=settings)(command)
     return app
 
 
@@ -57,6 +65,12 @@ def main() -> None:
     if called == "--version":
         print(f"demur {__version__}")
         return
+    if called == "hook" and len(sys.argv) == 3 and not sys.argv[2].startswith("-"):
+        from demur.client.hook import HOSTS, run_hook
+
+        if sys.argv[2] in HOSTS:  # this runs before each of an agent's calls, so it skips Typer
+            run_hook(sys.argv[2])
+            return
     try:
         make_app([called] if called in COMMANDS else COMMANDS)(prog_name="demur")
     except BrokenPipeError:

@@ -12,18 +12,14 @@ import typer
 from demur.cli import HANDED_BACK
 from demur.cli.follow import Follower
 from demur.cli.obtain import obtain_model, warn_of_unused_card
+from demur.cli.options import Allow, ModelName
 from demur.cli.output import AsJson, note, print_json, show
 from demur.client import Connection
 from demur.errors import BadRequestError
 from demur.forecast.quote import Quote
-from demur.units import parse_duration
 
 Words = Annotated[
     list[str] | None, typer.Argument(metavar="TEXT", help="Piped input is added after it.")
-]
-ModelName = Annotated[
-    str | None,
-    typer.Option("--model", "-m", help="A name, the path of a GGUF file, or owner/repo:quant."),
 ]
 System = Annotated[str | None, typer.Option(help="A system prompt.")]
 MaxTokens = Annotated[int | None, typer.Option(min=1, help="A ceiling on the reply's length.")]
@@ -37,9 +33,7 @@ def ask(
     max_tokens: MaxTokens = None,
     temperature: Annotated[float | None, typer.Option(min=0, help="0 is repeatable.")] = None,
     seed: Annotated[int | None, typer.Option(help="Makes sampling repeatable.")] = None,
-    allow: Annotated[
-        str, typer.Option(metavar="DURATION", help="Agree to this much engine time beforehand.")
-    ] = "0",
+    allow: Allow = 0,
     no_wait: Annotated[
         bool, typer.Option("--no-wait", help="Hand back at once instead of asking.")
     ] = False,
@@ -47,10 +41,7 @@ def ask(
     as_json: AsJson = False,
 ) -> None:
     """Quote a prompt, ask if it is costly, and stream the answer."""
-    try:
-        headers = {"X-Demur-Allow": f"{parse_duration(allow):f}"}
-    except ValueError as error:
-        raise typer.BadParameter(f"{error}.", param_hint="--allow") from None
+    headers = {"X-Demur-Allow": f"{allow:f}", "X-Demur-Notes": "no"}
     if no_wait:
         headers["X-Demur-Wait"] = "no"
     daemon = Connection()

@@ -18,9 +18,8 @@ _LARGE_BYTES = 10**9
 
 def obtain_model(name: str | None, paths: Paths, *, agreed: bool) -> str:
     """The name under which the daemon will find the model. `agreed` allows any download."""
-    settings = load_settings(paths.config)
-    library = Library(settings, paths)
-    if name and name not in settings.models and _is_path(name):
+    library = Library(load_settings(paths.config), paths)
+    if name and library.is_path(name):
         name = str(Path(name).expanduser().absolute())  # the daemon has another working folder
     if proposed := not name and library.default_name() is None:
         name = (entry := propose()).name
@@ -58,12 +57,6 @@ def _cards() -> list[Card]:
         return nvml.cards()
     finally:
         nvml.close()
-
-
-def _is_path(name: str) -> bool:
-    if name.lower().endswith(".gguf") or name.startswith(("./", "../")):
-        return True
-    return "/" in name and len(name) < 256 and Path(name).is_file()
 
 
 def _download(

@@ -1,5 +1,6 @@
 """`demur pending`, `demur approve` and `demur deny`."""
 
+import textwrap
 from typing import Annotated
 from urllib.parse import quote
 
@@ -23,13 +24,25 @@ def pending(
         print_json(questions)
         return
     for question in questions:
-        show(f"{question['id']}  {question['task']}\n{'':10}{question['question']}")
+        show(f"{question['id']}  {question['task']}")
+        show(textwrap.indent(question["question"], " " * 10))
     note("Answer with `demur approve ID` or `demur deny ID`." if questions else "No questions.")
 
 
-def approve(question: QuestionId, as_json: AsJson = False) -> None:
+def approve(
+    question: QuestionId,
+    for_run: Annotated[
+        bool, typer.Option("--run", help="Also for the same action in the rest of the run.")
+    ] = False,
+    always: Annotated[
+        bool, typer.Option("--always", help="Also from now on in this folder: adds a rule.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Answer yes."""
-    _answer(question, "yes", "Approved", as_json=as_json)
+    _answer(
+        question, "always" if always else "run" if for_run else "yes", "Approved", as_json=as_json
+    )
 
 
 def deny(question: QuestionId, as_json: AsJson = False) -> None:

@@ -6,10 +6,10 @@ longer to import than most commands take to run.
 
 import json
 import socket
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from io import BufferedReader
-from typing import Any
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing, contextmanager
+from io import BytesIO
+from typing import IO, Any
 
 from demur import __version__
 from demur.errors import DemurError
@@ -42,9 +42,18 @@ class Connection:
         with self._request("POST", path, value, headers or {}) as body:
             return json.load(body)
 
+    async def post_async(self, path: str, value: object) -> Any:
+        import asyncio
+
+        connection = try_connect(self.paths) or await asyncio.to_thread(self._connect)
+        reader, writer = await asyncio.open_unix_connection(sock=connection)
+        with closing(writer), self._explained():
+            writer.write(_encoded("POST", path, value, {}))
+            return json.load(_body(BytesIO(await reader.read())))
+
     def events(
         self, path: str, value: object = None, headers: Mapping[str, str] | None = None
-    ) -> Iterator[Any]:
+    ) -> Generator[Any, None, None]:
         """The server-sent events of a GET, or with `value` of a POST."""
         with self._request("GET" if value is None else "POST", path, value, headers or {}) as body:
             for line in body:
@@ -60,30 +69,24 @@ class Connection:
     @contextmanager
     def _request(
         self, method: str, path: str, value: object, headers: Mapping[str, str]
-    ) -> Iterator[BufferedReader]:
-        text = "" if value is None else json.dumps(value, ensure_ascii=False)
-        data = text.encode(errors="replace")
-        fields = {
-            "User-Agent": f"demur/{__version__}",
-            "Content-Type": "application/json",
-            "Content-Length": str(len(data)),
-            **headers,
-        }
-        head = [f"{method} {path} HTTP/1.0", *(f"{k}: {v}" for k, v in fields.items()), "", ""]
-        with self._connect() as connection, connection.makefile("rb") as response:
-            try:
-                connection.sendall("\r\n".join(head).encode() + data)
-                status = int(response.readline()[9:12])
-                while response.readline().strip():
-                    pass
-                if status != 200:
-                    raise DaemonError(json.load(response)["error"], status)
-                yield response
-            except (ConnectionError, ValueError):
-                raise DemurError(
-                    f"The daemon went away before it had answered. Its log is {self.paths.log}, "
-                    "or for the service `journalctl --user -u demur`."
-                ) from None
+    ) -> Iterator[IO[bytes]]:
+        with (
+            self._connect() as connection,
+            connection.makefile("rb") as response,
+            self._explained(),
+        ):
+            connection.sendall(_encoded(method, path, value, headers))
+            yield _body(response)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (ConnectionError, ValueError):
+            raise DaemonNotRunningError(
+                f"The daemon went away before it had answered. Its log is {self.paths.log}, "
+                "or for the service `journalctl --user -u demur`."
+            ) from None
 
     def _connect(self) -> socket.socket:
         if connection := try_connect(self.paths):
@@ -93,6 +96,27 @@ class Connection:
         from demur.client.autostart import start_daemon
 
         return start_daemon(self.paths, lambda: try_connect(self.paths))
+
+
+def _encoded(method: str, path: str, value: object, headers: Mapping[str, str]) -> bytes:
+    data = b"" if value is None else json.dumps(value, ensure_ascii=False).encode(errors="replace")
+    fields = {
+        "User-Agent": f"demur/{__version__}",
+        "Content-Type": "application/json",
+        "Content-Length": str(len(data)),
+        **headers,
+    }
+    head = [f"{method} {path} HTTP/1.0", *(f"{k}: {v}" for k, v in fields.items()), "", ""]
+    return "\r\n".join(head).encode() + data
+
+
+def _body(response: IO[bytes]) -> IO[bytes]:
+    status = int(response.readline()[9:12])
+    while response.readline().strip():
+        pass
+    if status != 200:
+        raise DaemonError(json.load(response)["error"], status)
+    return response
 
 
 def try_connect(paths: Paths) -> socket.socket | None:

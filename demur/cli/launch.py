@@ -1,0 +1,73 @@
+"""`demur launch`: another agent, on the local model and under every guard."""
+
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from demur.cli import HANDED_BACK
+from demur.cli.obtain import obtain_model
+from demur.cli.options import Allow, ModelName
+from demur.cli.output import note
+from demur.cli.recipes import RECIPES, Endpoint, any_command
+from demur.cli.runs import run_line
+from demur.client import Connection
+from demur.errors import DemurError
+
+_ASSUMED_CONTEXT = 32_768
+
+
+def launch(
+    command: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="AGENT",
+            help=f"{', '.join(RECIPES)}, or any command. What follows it is its own.",
+        ),
+    ],
+    model: ModelName = None,
+    allow: Allow = 0,
+) -> None:
+    """Start an agent on the local model with every guard on. None of your files is edited."""
+    if shutil.which(command[0]) is None:
+        raise DemurError(f"{command[0]!r} is not installed, or not on your PATH.")
+    name, daemon = Path(command[0]).name, Connection()
+    recipe = RECIPES.get(name, any_command)
+    wanted = {
+        "client": name,
+        "folder": str(Path.cwd()),
+        "model": obtain_model(model, daemon.paths, agreed=False),
+        "allow_s": allow,
+        "needs_call": name == "mini",
+    }
+    # The key is good for as long as this connection is open.
+    with (
+        closing(daemon.events("/v1/sessions", wanted)) as held,
+        tempfile.TemporaryDirectory() as scratch,
+    ):
+        session = next(held)
+        context = session["context"] or _ASSUMED_CONTEXT
+        setup = recipe(Endpoint(session["url"], session["key"], context, Path(scratch)))
+        if setup.caveat:
+            note(setup.caveat)
+        code = _run([command[0], *setup.arguments, *command[1:]], setup.environment)
+    runs = daemon.get(f"/v1/runs?limit=1000&session={session['id']}")
+    note("\n".join(map(run_line, runs)) or f"{name} sent demur no request.")
+    raise typer.Exit(HANDED_BACK if runs and runs[-1]["stop_reason"] else code)
+
+
+def _run(command: list[str], environment: dict[str, str]) -> int:
+    # Ctrl-C reaches the agent too, which decides what it means. A handler, unlike SIG_IGN, is not
+    # inherited.
+    for number in (signal.SIGINT, signal.SIGQUIT):
+        signal.signal(number, lambda *_: None)
+    with subprocess.Popen(command, env=os.environ | environment) as agent:
+        signal.signal(signal.SIGTERM, lambda *_: agent.terminate())
+        code = agent.wait()
+    return code if code >= 0 else 128 - code
