@@ -109,7 +109,7 @@ def _json(run_id: object, run: guards.Replayed) -> dict[str, object]:
     return {
         "id": run_id,
         "stop_turn": run.stop_turn,
-        "stop_fraction": run.stop_fraction and round(run.stop_fraction, 4),
+        "stop_fraction": round(run.stop_fraction, 4),
         "reason": run.reason,
         "nudges": run.count("nudge"),
         "asks": run.count("ask"),

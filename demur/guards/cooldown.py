@@ -9,7 +9,7 @@ from demur.guards.sketch import likeness
 from demur.guards.steps import Outcome, Proposal, encodable
 from demur.guards.verdict import Fault
 
-_REWORDED = 0.6
+_REWORDED = 0.75
 _MAX_EDITS = 16
 
 
@@ -17,6 +17,7 @@ class _Touch(NamedTuple):
     outcome: Outcome
     at: float
     fruitful: bool  # doing it again gave another answer, as turning a page does
+    varied: bool  # it has been sent different things, as in a batch
 
 
 class Cooldown:
@@ -36,7 +37,8 @@ class Cooldown:
         for place in self._places(proposal, done=True):
             last = self._touched.get(place)
             fruitful = last is not None and last.outcome.key != outcome.key
-            self._touched[place] = _Touch(outcome, now, fruitful)
+            varied = last is not None and last.outcome.call.key != outcome.call.key
+            self._touched[place] = _Touch(outcome, now, fruitful, varied)
 
     def check(self, proposals: Sequence[Proposal], now: float) -> Fault | None:
         for proposal in proposals:
@@ -49,11 +51,12 @@ class Cooldown:
                     finding = f"`{call.name}` changes the lines that were changed a moment ago."
                     advice = "Look at the file or run a test before changing them again."
                     return Fault("cooldown", finding, advice, firm=False)
-                if not last.fruitful and likeness(call.words, last.outcome.call.words) >= _REWORDED:
+                same = call.key == last.outcome.call.key
+                reworded = likeness(call.words, last.outcome.call.words) >= _REWORDED
+                if not last.fruitful and (same or (reworded and not last.varied)):
                     finding = f"`{call.name}` was carried out on the same target a moment ago."
                     advice = "It did not fail. Check its effect instead of doing it again."
-                    duplicate = call.key == last.outcome.call.key and last.outcome.confirmed
-                    return Fault("cooldown", finding, advice, firm=duplicate)
+                    return Fault("cooldown", finding, advice, firm=same and last.outcome.confirmed)
         return None
 
     def _places(self, proposal: Proposal, *, done: bool) -> Iterator[str]:

@@ -62,6 +62,7 @@ _UNDER_WAY = re.compile(
     r"|provisioning|deploying|creating|not (?:yet )?(?:ready|finished|done)|no new output|eta"
     r"|remaining)\b"
 )
+_OVER = re.compile(r"(?i)\b(?:done|completed?|finished|succeeded|exited|delivered)\b(?!\W+false)")
 _COUNTED = re.compile(r"(\d{1,6}) (?:failed|failing|failures?|errors?|problems?)\b")
 _UNITTEST = re.compile(r"\b(?:failures|errors)=(\d{1,6})")
 _PASSED = re.compile(r"(\d{1,6}) (?:passed|passing)\b")
@@ -105,8 +106,10 @@ def was_cut_off(output: str) -> bool:
     return bool(_CUT_OFF.search(_ends(output)))
 
 
-def is_under_way(output: str) -> bool:
-    """Whether this is a short report on something that has not finished."""
+def is_under_way(output: str, *, polled: bool = False) -> bool:
+    """Whether this reports on something unfinished. What is polled is, until it says otherwise."""
+    if polled and (len(output) > _SHORT_CHARS or not _OVER.search(output)):
+        return True
     return len(output) <= 2 * _EDGE_CHARS and bool(_UNDER_WAY.search(output))
 
 

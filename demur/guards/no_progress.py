@@ -6,6 +6,7 @@ the sum, so that only an unbroken stretch adds up. A model's thoughts count for 
 
 from collections import deque
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from demur.guards.recent import Recent
 from demur.guards.sketch import likeness
@@ -20,12 +21,23 @@ _UNLIKELY = 0.25
 _POLL = 0.2  # of something unfinished, with no pause between
 
 _ALIKE = 0.9
+_FORGOTTEN_AFTER = 6  # steps, after which a second look may only be refreshing the memory
 _REMEMBERED = 256
+
+
+class _Sighting(NamedTuple):
+    step: int
+    world: int
+    times: int
 
 
 class NoProgress:
     def __init__(self) -> None:
-        self._seen: Recent[int, None] = Recent(4 * _REMEMBERED)
+        self._seen: Recent[int, None] = Recent(3 * _REMEMBERED)
+        self._pairs: Recent[int, _Sighting] = Recent(_REMEMBERED)  # of a call and its result
+        self._excused: Recent[int, float] = Recent(16)  # weight that falls due at the next repeat
+        self._clock = 0
+        self._world = 0  # counts the changes that the run has made or seen
         self._edits: deque[Call] = deque(maxlen=4)
         self._talks: deque[Talk] = deque(maxlen=4)
         self._wasted = 0.0
@@ -37,6 +49,7 @@ class NoProgress:
 
     def record(self, outcomes: Sequence[Outcome], *, trivial: bool) -> bool:
         """Take in a step's results, and say whether they were progress."""
+        self._clock += 1
         weights = [self._weigh(outcome) for outcome in outcomes]
         # The same calls in other batches are a second attempt sooner than a cycle.
         regrouped = not self._saw("step", *sorted(outcome.call.key for outcome in outcomes))
@@ -47,7 +60,7 @@ class NoProgress:
         known = [weight for weight in weights if weight is not None]
         if len(known) < len(weights):
             return self._add(_DOUBTFUL if trivial else None)
-        return self._add(min(max(known), _DOUBTFUL) if regrouped else max(known))
+        return self._add(max(known) * _DOUBTFUL if regrouped else max(known))
 
     def record_talk(self, talk: Talk, answer: Answer | None) -> bool:
         """Take in a reply with no call, and what the harness said to it."""
@@ -84,30 +97,43 @@ class NoProgress:
 
     def _weigh(self, outcome: Outcome) -> float | None:
         call = outcome.call
-        repeated, known_output = self._saw(call.key, outcome.key), self._saw("output", outcome.key)
+        pair = hash((call.key, outcome.key))
+        last = self._pairs.get(pair)
+        known_call, known_output = self._saw("call", call.key), self._saw("output", outcome.key)
+        if last is None and (known_call or (call.risk != "low" and not outcome.failure)):
+            self._world += 1
+        self._pairs[pair] = _Sighting(self._clock, self._world, last.times + 1 if last else 1)
         tweak = self._stuck and any(
             call.places == edit.places and likeness(call.words, edit.words) >= _ALIKE
             for edit in self._edits
         )
-        self._saw("call", call.key)
         if call.kind == "edit":
             self._edits.append(call)
         if outcome.progress:
             return None
-        if not repeated:
+        if last is None:
             if tweak and call.kind == "edit" and known_output:
                 return 0.0
             rereads = known_output and outcome.substantial and call.kind == "read"
             return _UNLIKELY if rereads and not outcome.failure else None
         if call.waits or self._waited:
             return 0.0
-        if (call.polls or outcome.under_way) and not outcome.failure:
+        if outcome.under_way and not outcome.failure:
             return _POLL
-        return _DOUBTFUL if outcome.empty or self._tweaked else _REPEAT
+        if outcome.empty or self._tweaked:
+            return _DOUBTFUL
+        # Checking everything again after a change is good work, until it proves to be a cycle.
+        due = self._excused.pop(pair, 0.0)
+        refreshes = last.times == 1 and self._clock - last.step > _FORGOTTEN_AFTER
+        if not due and (last.world != self._world or refreshes):
+            self._excused[pair] = _REPEAT
+            return 0.0
+        return _REPEAT + due
 
     def _add(self, weight: float | None) -> bool:
         if weight is None:
             self._wasted, self._steps = 0.0, 0
+            self._excused.clear()
             return True
         self._wasted += weight
         self._steps += 1

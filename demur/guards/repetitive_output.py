@@ -16,7 +16,7 @@ _WINDOW_CHARS = 32_768
 _PROBE_CHARS = 64
 _PERIODS = 4
 _PROSE_CHARS = 2_000  # of exact repetition, before it is a loop
-_DATA_CHARS = 16_000
+_DATA_CHARS = 12_000
 
 _TIMES_SAID = 3
 _RESAID_CHARS = 4_000

@@ -27,7 +27,7 @@ _FINGERPRINT = Fingerprinter(b"replay")
 class Replayed(Struct):
     turns: int = 0  # assistant turns in the recording
     stop_turn: int | None = None
-    stop_fraction: float | None = None
+    stop_fraction: float = 1.0  # how much of the last turn was generated
     reason: Reason | None = None
     raised: list[tuple[int, Verdict]] = []  # every verdict, with its turn
 

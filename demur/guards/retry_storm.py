@@ -8,8 +8,9 @@ from demur.guards.steps import Call, Outcome
 from demur.guards.verdict import Fault
 
 _LIMIT = 5.0
+_LIMIT_WITH_PAUSES = 7.0
 _SAME = 1.0
-_SIMILAR = 0.4  # a batch may meet one missing item after another
+_SIMILAR = 0.5  # a batch may meet one missing item after another
 _BACKED_OFF = 0.2
 _ALIKE = 0.6
 
@@ -31,7 +32,10 @@ class RetryStorm:
                 self._failures.clear()
                 self._force, self._count = 0.0, 0
             return bool(self._failures)
-        weight = max((_resemblance(last, other) for other in self._failures), default=0.0)
+        weights = [_resemblance(last, other) for other in self._failures] or [0.0]
+        weight = max(weights[-1], min(max(weights), _SIMILAR))
+        if last.call.kind == "edit" and last.call.looks:  # it changed something, then tried
+            weight = min(weight, _SIMILAR)
         self._failures.append(last)
         if not weight:
             self._force, self._count = _SAME, 1
@@ -43,13 +47,16 @@ class RetryStorm:
     def check(self, calls: Sequence[Call]) -> Fault | None:
         """Another tool, or another program, may be the way out."""
         tools = {failure.call.tool for failure in self._failures}
-        if self._force < _LIMIT or not all(call.tool in tools for call in calls):
+        backs_off = self._waited or all(call.waits for call in calls)
+        limit = _LIMIT_WITH_PAUSES if backs_off else _LIMIT
+        if self._force < limit or not all(call.tool in tools for call in calls):
             return None
         return Fault(
             "retry_storm_detected",
             f"`{self._failures[-1].call.name}` has failed in much the same way "
             f"{self._count} times.",
-            "Other arguments will not help. Find the cause, or say what stands in the way.",
+            "Other arguments will not help. Find the cause, sleep first if it may pass, "
+            "or say what stands in the way.",
         )
 
 

@@ -12,7 +12,7 @@ from demur.guards.verdict import Fault
 _TIMES = 6
 _REMEMBERED = 18  # so that a cycle of up to three requests is seen
 _MAX_MESSAGES = 8
-_EDGE_CHARS = 1000
+_EDGE_CHARS = 1500
 
 # What a retry adds to a request without changing it. Any other word may be a batch's next item.
 _RETRY_WORDS = re.compile(
@@ -48,10 +48,16 @@ class SimilarPrompt:
         tail = prompt[-_MAX_MESSAGES:]
         start = max((at for at, m in enumerate(tail) if m.role == "assistant"), default=0)
         # A history that grows by results may be polling. The guards that read results judge it.
-        acts = tail[-1].role == "tool" or _WAITS.search(tail[start].content[-_EDGE_CHARS:])
-        gist = [_gist(encodable(message.content)) for message in tail[start:]]
-        calls = [encodable(call.id + call.arguments) for call in tail[start].tool_calls]
-        return self._fingerprint(gist, calls, len(prompt) if acts else 0)
+        if tail[start].tool_calls or tail[-1].role == "tool" or _waits(tail[start]):
+            ids = [encodable(message.tool_call_id or "") for message in tail[start:]]
+            return self._fingerprint(len(prompt), ids, encodable(tail[-1].content))
+        # A batch may keep its item in the system message, ahead of fixed examples.
+        told = [prompt[0], *tail[start:]] if start else tail
+        return self._fingerprint([_gist(encodable(message.content)) for message in told])
+
+
+def _waits(message: Message) -> bool:
+    return message.role == "assistant" and bool(_WAITS.search(message.content[-_EDGE_CHARS:]))
 
 
 def _gist(text: str) -> list[str]:

@@ -69,7 +69,7 @@ class Outcome(Struct, frozen=True):
     call: Call
     key: str  # the same for the same output
     words: int
-    cause: str  # the same for the same exception, whatever its traceback
+    cause: str  # the same for the same exception, where a traceback is all there is
     blank: bool
     empty: bool  # a list with nothing in it, as an idle queue gives
     substantial: bool
@@ -115,14 +115,14 @@ class Reader:
             call=call,
             key=self.fingerprint(" ".join(text.split())),
             words=self.sketch.words(body) if failure else 0,
-            cause=self.fingerprint(failures.cause(body) or body),
+            cause=self.fingerprint((body.startswith("Traceback") and failures.cause(body)) or body),
             blank=not body,
             empty=body in _EMPTY,
             substantial=(substantial := len(body) >= _SUBSTANTIAL_CHARS),
             confirmed=result.succeeded or (not substantial and bool(_CONFIRMS.search(body))),
             failure=failure,
             declared=result.failure is not None,
-            under_way=failures.is_under_way(body),
+            under_way=failures.is_under_way(body, polled=call.polls),
             failed_checks=failures.failure_count(body),
             passed_checks=failures.pass_count(body),
             in_doubt=result.side_effect or (cut_off and result.failure != "permanent"),

@@ -27,6 +27,7 @@ class Thread:
         self.judged: tuple[Message, list[Proposal]] | None = None
         self._awaited: deque[Proposal] = deque(maxlen=_MAX_AWAITED)  # the newest step's first
         self._unanswered: Message | None = None  # the last reply, until anything follows it
+        self._opened_at = 0.0
         self.forget()
 
     def forget(self) -> None:
@@ -58,8 +59,9 @@ class Thread:
         )
         return [fault for fault in found if fault]
 
-    def open(self, reply: Message, proposals: Sequence[Proposal]) -> None:
+    def open(self, reply: Message, proposals: Sequence[Proposal], now: float) -> None:
         self._close()
+        self._opened_at = now
         self._awaited.extendleft(reversed(proposals))
         self._unanswered = Message("assistant", tool_calls=reply.tool_calls)
         self._talk = None if proposals else read_talk(reply.content, self._reader)
@@ -86,7 +88,7 @@ class Thread:
         if self._talk:
             self._answer = read_answer(text, self._reader)
 
-    def record(self, proposal: Proposal, outcome: Outcome, now: float) -> None:
+    def record(self, proposal: Proposal, outcome: Outcome) -> None:
         self._outcomes = [*self._outcomes[-_MAX_AWAITED:], outcome]
         self.stop = self.stop or self._permanent.record(outcome)
         self.cycles.record(proposal, outcome)
@@ -95,7 +97,7 @@ class Thread:
             self._rewrites.learned()
             self.nudged -= {"cooldown", "no_meaningful_change"}
         else:
-            self._cooldown.record(proposal, outcome, now)
+            self._cooldown.record(proposal, outcome, self._opened_at)
             self._trivial |= self._rewrites.record(proposal)
 
     def _close(self) -> None:

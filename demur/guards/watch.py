@@ -76,10 +76,13 @@ class Watch:
         if self.folder is None and (name not in self._threads or not self.steps):
             self._workspace = replace(self._workspace, cwd=working_folder(messages))
         thread = self._thread(name)
+        # Some harnesses give a call's result in the person's role.
+        results_as_user = all(message.role != "tool" for message in new)
         for message in new:
+            is_result = results_as_user and message.role == "user" and thread.awaits_results()
             if message.role == "assistant" and not thread.awaits(message):
-                thread.open(message, self._reader.proposals(message, (), self._workspace))
-            elif message.role == "tool" or (message.role == "user" and thread.awaits_results()):
+                thread.open(message, self._reader.proposals(message, (), self._workspace), now)
+            elif message.role == "tool" or is_result:
                 self.report(Result(message.tool_call_id or "", message.content), now, thread=name)
             elif message.role == "user":
                 thread.answered(message.content)
@@ -129,7 +132,7 @@ class Watch:
         if judged is None or judged.tool_calls != reply.tool_calls:
             proposals = self._reader.proposals(reply, (), self._workspace)
         memory.judged = None
-        memory.open(reply, proposals)
+        memory.open(reply, proposals, now)
         self._histories.delivered(thread, reply)
         for proposal in proposals:
             self._size.record(proposal)
@@ -139,7 +142,7 @@ class Watch:
         memory = self._thread(thread)
         if proposal := memory.take(result.call_id):
             outcome = self._reader.outcome(proposal, result)
-            memory.record(proposal, outcome, now)
+            memory.record(proposal, outcome)
             self._stakes.record(outcome)
             # A chain that ends in a failing test has still made its edits.
             if outcome.failure is None or proposal.action.parts:
@@ -184,7 +187,10 @@ class Watch:
                 return Verdict("stop", fault.reason, f"{fault.finding} A warning did not help.")
         first = next((fault for fault in faults if fault.reason not in nudged), None)
         nudged.update(fault.reason for fault in faults)
-        return Verdict("nudge", first.reason, f"{first.finding} {first.advice}") if first else None
+        if first is None:
+            return None
+        leave = "" if any(fault.firm for fault in faults) else " If it is needed, call it again."
+        return Verdict("nudge", first.reason, f"{first.finding} {first.advice}{leave}")
 
     def _ask(self, asks: Iterable[Verdict | None], proposals: Sequence[Proposal]) -> Verdict | None:
         raised = [ask for ask in asks if ask and ask.reason not in self._silenced]
