@@ -251,7 +251,9 @@ class _Shell:
         inner = chain(self.follow([step], depth + 1))
         self.site = here
         why = f"runs `{inner.verb}` on another machine"
-        return act("fetch" if inner.risk == "low" else "send", f"{verb} {inner.verb}", [host], why)
+        grave = (part for part in inner.parts or (inner,) if part.risk == "high")
+        targets = [host, *(target for part in grave for target in part.targets)]
+        return act("fetch" if inner.risk == "low" else "send", f"{verb} {inner.verb}", targets, why)
 
     def guard_self(self, words: Sequence[str], actions: list[Action]) -> list[Action]:
         """Whatever is given demur's socket or files, and is not known to only read them."""

@@ -32,10 +32,12 @@ def statements(verb: str, text: str, targets: list[str], *, local: bool) -> Acti
     if len(text) > _MAX_LENGTH:
         return unparsed(verb, "the statements are too long to check")
     bare = re.sub(r"on (delete|update)|show create", "show", _INERT.sub(" ", text).lower())
+    # The statements are a target too, so that a yes to one is not a yes to the whole database.
+    named = targets if text[:500] in targets else [*targets, text.strip()]
     if _DESTROYS.search(bare):
-        return act("delete", verb, targets, "deletes from a database")
+        return act("delete", verb, named, "deletes from a database")
     if _OVERWRITES.search(bare):
-        return act("system" if local else "send", verb, targets, "overwrites data in a database")
+        return act("system" if local else "send", verb, named, "overwrites data in a database")
     if not _ADDS.search(bare) and all(map(_READS.match, re.split(r";|\n(?=[.\\])", bare))):
         return act("read", verb, targets, "only reads from a database")
     return act("run" if local else "send", verb, targets, "may change a database")
