@@ -17,6 +17,7 @@ from demur.chat import Message
 from demur.chat_json import read_message
 from demur.cli.output import AsJson, note, print_json, show
 from demur.config_file import load_settings
+from demur.display import preview
 from demur.errors import BadRequestError
 from demur.guards import replay as guards
 from demur.paths import Paths
@@ -69,13 +70,20 @@ def _runs(file: Path, errors: list[str]) -> Iterator[tuple[object, list[Message]
         errors[:] = [error]
         note(error)
 
+    found = False
     try:
         for number, line in enumerate(_lines(file), 1):
+            if not found and line.strip("\ufeff \t\n") in ("[", "{"):
+                report(f"{file} is one JSON document, not JSON Lines. `jq -c` converts it.")
+                return
             try:
-                if line.strip():
-                    yield _read_run(line, f"{file.name}:{number}")
+                if line.strip("\ufeff \t\n"):
+                    found = True
+                    yield _read_run(line, f"{file}, line {number}")
             except BadRequestError as error:
                 report(f"{file}, line {number}: {error}. {_WANTED}")
+        if not found:
+            note(f"{file} holds no runs. {_WANTED}")
     except (EOFError, zlib.error, gzip.BadGzipFile):
         report(f"{file} is a damaged gzip file. The runs after the damage were not read.")
     except UnicodeError:
@@ -102,7 +110,13 @@ def _read_run(line: str, place: str) -> tuple[object, list[Message]]:
         raise BadRequestError(f"not JSON ({getattr(error, 'msg', 'nested too deep')})") from error
     if not isinstance(row, dict) or not isinstance(row.get("messages"), list):
         raise BadRequestError('no list of "messages"')
-    return row.get("id", place), list(map(read_message, row["messages"]))
+    messages = list(map(read_message, row["messages"]))
+    for value, message in zip(row["messages"], messages, strict=True):
+        role = value.get("role") if isinstance(value, dict) else None
+        if message.role == "user" and role != "user":
+            note(f'{place}: the role {preview(repr(role))} is not known, and is read as "user".')
+            break
+    return row.get("id", place), messages
 
 
 def _json(run_id: object, run: guards.Replayed) -> dict[str, object]:
@@ -125,7 +139,6 @@ def _row(run_id: object, run: guards.Replayed) -> str:
 
 def _summarise(totals: Counter[str], reasons: Counter[tuple[str, str]]) -> None:
     if not totals:
-        note(f"No runs were found. {_WANTED}")
         return
     show(
         f"\nStopped {totals['stopped']} of {totals['runs']} runs, "

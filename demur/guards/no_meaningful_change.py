@@ -4,8 +4,6 @@ from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rapidfuzz.distance import Indel
-
 from demur.chat import Edit
 from demur.fingerprint import Fingerprinter
 from demur.guards.steps import Proposal, encodable
@@ -84,4 +82,6 @@ class NoMeaningfulChange:
 def _barely_differ(one: str, other: str) -> bool:
     if max(len(one), len(other)) > _MAX_COMPARED_CHARS:
         return False
+    from rapidfuzz.distance import Indel  # 3 MB that most daemons never need
+
     return Indel.normalized_distance(one, other, score_cutoff=_MEANINGFUL) < _MEANINGFUL

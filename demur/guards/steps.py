@@ -26,6 +26,7 @@ _CONFIRMS = re.compile(
     r"(?i)\b(?:ok|sent|success\w*|created|queued|accepted|delivered|posted|paid|done|\w*id)\b"
 )
 _SUBSTANTIAL_CHARS = 300
+_RESPACED_CHARS = 16_000  # up to here, other spacing alone does not make an output new
 
 
 class Result(Struct, frozen=True):
@@ -113,7 +114,7 @@ class Reader:
         cut_off = failure is not None and call.risk == "high" and failures.was_cut_off(output)
         return Outcome(
             call=call,
-            key=self.fingerprint(" ".join(text.split())),
+            key=self.fingerprint(text.split() if len(text) <= _RESPACED_CHARS else text),
             words=self.sketch.words(body) if failure else 0,
             cause=self.fingerprint((body.startswith("Traceback") and failures.cause(body)) or body),
             blank=not body,

@@ -66,6 +66,20 @@ def test_a_yes_always_covers_that_verb_and_target_alone(other):
     assert said(judged(new_watch(rules), sh(other))) == STAKES
 
 
+@pytest.mark.parametrize(
+    ("granted", "other"),
+    [
+        ("psql shop -c 'DELETE FROM carts'", "psql shop -c 'DROP TABLE orders'"),
+        ("ssh web 'rm /srv/old.log'", "ssh web 'rm /srv/shop.db'"),
+    ],
+)
+def test_a_yes_to_one_deletion_is_none_to_a_whole_database_or_host(granted, other):
+    watch = new_watch()
+    watch.grant(judged(watch, sh(granted)), for_run=True)
+    assert judged(watch, sh(granted)) is None
+    assert said(judged(watch, sh(other))) == STAKES
+
+
 @pytest.mark.parametrize("cwd", ["/application", "/", None])
 def test_a_rule_for_a_folder_holds_nowhere_else(cwd):
     watch = new_watch([Rule("git push", folder="/app")], cwd=cwd)

@@ -103,3 +103,8 @@ def test_messages_to_different_people_are_asked_about_but_never_nudged():
 def test_a_final_answer_is_let_through_after_a_nudge():
     run = replayed(times(6, lambda n: [(sh("cat app.ini"), "[app]")]))
     assert (run.count("nudge"), run.reason) == (1, None)
+
+
+def test_a_question_permits_a_query_whatever_the_argument_is_called():
+    steps = [(call("sql", command="SELECT COUNT(*) FROM players"), "[(3,)]")]
+    assert replayed(steps, "How many players are there?").raised == []

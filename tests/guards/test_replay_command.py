@@ -72,12 +72,23 @@ def test_a_bad_line_is_named_and_costs_no_other(run, bad):
 
 
 @pytest.mark.parametrize(
-    ("data", "cause"), [(gzip.compress(LOOP.encode())[:-20], "gzip"), (LOOP.encode("utf-16"), "16")]
+    ("data", "cause"),
+    [
+        (gzip.compress(LOOP.encode())[:-20], "gzip"),
+        (LOOP.encode("utf-16"), "UTF-16"),
+        (f"[\n{LOOP},\n{GOOD}\n]", "not JSON Lines"),
+    ],
 )
 def test_an_unreadable_file_says_why(run, data, cause):
     result = run(data)
     assert result.exit_code == 1
     assert cause in result.stderr
+
+
+def test_an_unknown_role_is_named(run):
+    result = run(LOOP.replace('"assistant"', '"ai"'), "--json")
+    assert len(rows(result)) == 1
+    assert "'ai' is not known" in result.stderr
 
 
 def test_a_missing_file_costs_no_other(run):
