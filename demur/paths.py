@@ -20,16 +20,14 @@ class Paths(NamedTuple):
     def from_environment(cls) -> "Paths":
         if home := os.environ.get("DEMUR_HOME"):
             return cls.under(Path(home).expanduser().absolute())
-        from platformdirs import PlatformDirs
-
-        dirs = PlatformDirs("demur")
+        state = xdg_folder("XDG_STATE_HOME", ".local/state") / "demur"
         # cron and `su` leave the variable out, and must still find the login session's daemon.
         runtime = Path(os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}")
         return cls(
-            dirs.user_config_path,
-            dirs.user_state_path,
-            dirs.user_cache_path,
-            runtime / "demur" if runtime.is_dir() else dirs.user_state_path,
+            xdg_folder("XDG_CONFIG_HOME", ".config") / "demur",
+            state,
+            xdg_folder("XDG_CACHE_HOME", ".cache") / "demur",
+            runtime / "demur" if runtime.is_dir() else state,
         )
 
     @classmethod
@@ -81,6 +79,11 @@ class Paths(NamedTuple):
                 "Set DEMUR_HOME to a shorter path."
             )
         return path
+
+
+def xdg_folder(variable: str, default: str) -> Path:
+    # Not platformdirs, whose import alone would take a quarter of the time that a hook has.
+    return Path.home() / (os.environ.get(variable) or default)
 
 
 def make_private(folder: Path) -> None:

@@ -4,12 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 import pytest
-from platformdirs import user_cache_path
 
 from demur.config import Settings
 from demur.models.download import fetch, plan_download
 from demur.models.library import Library, NotDownloadedError
-from demur.paths import Paths
+from demur.paths import Paths, xdg_folder
 from tests.harness import Home
 from tests.random_models import write_model
 from tests.templates import template
@@ -19,7 +18,9 @@ from tests.upstream import Say, Upstream
 @pytest.fixture(scope="session")
 def downloads():
     """A folder that outlasts the test run, for what has to be fetched."""
-    return user_cache_path("demur-tests", ensure_exists=True)
+    folder = xdg_folder("XDG_CACHE_HOME", ".cache") / "demur-tests"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 @pytest.fixture(scope="session")

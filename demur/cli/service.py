@@ -13,7 +13,7 @@ import typer
 from demur.cli.output import show
 from demur.client import Connection, DaemonNotRunningError
 from demur.errors import DemurError
-from demur.paths import Paths
+from demur.paths import Paths, xdg_folder
 
 service = typer.Typer(help="Install, remove or stop the daemon.", no_args_is_help=True)
 
@@ -89,9 +89,7 @@ def _quoted(word: str) -> str:
 
 
 def _unit_folder() -> Path:
-    from platformdirs import user_config_path
-
-    return user_config_path("systemd") / "user"
+    return xdg_folder("XDG_CONFIG_HOME", ".config") / "systemd/user"
 
 
 def _stop(paths: Paths) -> bool:

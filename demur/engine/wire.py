@@ -4,6 +4,8 @@ Every message carries the number of its call. A call ends with one `Done` or `Fa
 """
 
 import struct
+from collections.abc import Callable
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -83,6 +85,13 @@ class Failed(Struct, tag=True):
 
 Command = Open | Prepare | Probe | Load | Calibrate | Generate | Interrupt
 Report = Description | Prepared | Placement | Progress | Cached | Step | Timed | Done | Failed
+
+
+class Call(NamedTuple):
+    """A command in progress, as the worker sees it."""
+
+    report: Callable[[Report], None]
+    interrupted: Callable[[], bool]
 
 
 def frame(call: int, message: Command | Report) -> bytes:

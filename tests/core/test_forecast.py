@@ -60,7 +60,7 @@ def test_a_reply_far_past_its_quote_is_expected_to_go_on_but_not_past_its_ceilin
 
 def test_the_question_reads_as_designed():
     assert cost_gate(Budget(allowance_s=300), QUOTE, agent=False).sentence == (
-        "This will take ~8 min on your RTX 3090 (4-15 min, ~330 W, ~44 Wh). Proceed?"
+        "This will take ~8 min on your RTX 3090 (4-15 min, ~330 W, ~44 Wh)."
     )
     assert cost_gate(Budget(allowance_s=300, agreed_s=600), QUOTE, agent=False) is None
 

@@ -4,20 +4,24 @@ One thread listens, so that an interruption is seen at once. One answers what ne
 vocabulary, so that a quote does not wait for another request's reply. The main one runs the model.
 """
 
+import gc
 import os
 import signal
 import socket
 import threading
 import traceback
-from collections.abc import Callable
 from queue import SimpleQueue
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from demur.engine import wire
-from demur.engine.worker.session import Call, Session, tokens_of
+from demur.engine.worker.background import Background
 from demur.engine.worker.vocabulary import Vocabulary
 from demur.errors import DemurError
+
+if TYPE_CHECKING:
+    from demur.engine.worker.session import Session
 
 Queue = SimpleQueue[tuple[int, wire.Command] | None]
 
@@ -33,8 +37,8 @@ class Worker:
         self._session: Session | None = None
 
     def run(self) -> None:
-        _spawn(self._listen)
-        _spawn(lambda: self._serve(self._queries))
+        Background(self._listen)
+        Background(lambda: self._serve(self._queries))
         self._serve(self._work)
         if self._session:
             self._session.close()
@@ -62,7 +66,7 @@ class Worker:
             self._answer(*entry)
 
     def _answer(self, number: int, command: wire.Command) -> None:
-        call = Call(
+        call = wire.Call(
             lambda report: self._send(number, report),
             lambda: self._closing or self._open_calls[number],
         )
@@ -77,9 +81,9 @@ class Worker:
             call.report(wire.Failed("EngineError", message))
         del self._open_calls[number]
 
-    def _do(self, command: wire.Command, call: Call) -> None:
+    def _do(self, command: wire.Command, call: wire.Call) -> None:
         if isinstance(command, wire.Open):
-            self._session = Session(command, Vocabulary(command.file.path))
+            self._session = _open_session(command)
         session = self._session
         assert session, "Open comes first"
         match command:
@@ -88,7 +92,7 @@ class Worker:
             case wire.Prepare():
                 call.report(session.prepare(command.request))
             case wire.Probe():
-                call.report(wire.Cached(session.cached_tokens(tokens_of(command.draft))))
+                call.report(wire.Cached(session.cached_tokens(command.draft)))
             case wire.Load():
                 session.load(command, call)
             case wire.Calibrate():
@@ -104,8 +108,15 @@ class Worker:
             self._closing = True
 
 
-def _spawn(target: Callable[[], None]) -> None:
-    threading.Thread(target=target, daemon=True).start()
+def _open_session(command: wire.Open) -> "Session":
+    """llama.cpp reads the vocabulary on one core while Python imports numpy on another."""
+    vocabulary = Background(lambda: Vocabulary(command.file.path))
+    gc.disable()  # collections would add a tenth to the imports, and find nothing
+    from demur.engine.worker.session import Session
+
+    gc.freeze()
+    gc.enable()
+    return Session(command, vocabulary.result())
 
 
 def main() -> None:

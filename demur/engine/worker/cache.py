@@ -10,6 +10,7 @@ from xxhash import xxh3_64_hexdigest
 
 from demur.engine.cache_folder import prune
 from demur.engine.wire import CacheLimits
+from demur.engine.worker.background import Background
 from demur.engine.worker.context import Tokens
 from demur.engine.worker.snapshot import Outline, Snapshot
 from demur.engine.worker.snapshot_file import SnapshotFile
@@ -30,6 +31,7 @@ class PromptCache:
         self._limits = limits
         self._identity = identity
         self._prefix = xxh3_64_hexdigest(identity.encode())
+        self._ahead: tuple[SnapshotFile, Background[Snapshot | None]] | None = None
         prune(limits)
         paths = Path(limits.folder).glob(f"{self._prefix}-*.kv")
         opened = (SnapshotFile.open(path, identity) for path in paths)
@@ -43,6 +45,12 @@ class PromptCache:
             key=lambda pair: (pair[1], -len(pair[0].outline.tokens), pair[0].outline.parked),
             default=(None, 0),
         )
+
+    def read_ahead(self, tokens: Tokens) -> None:
+        """Start reading the file that `tokens` will need, while the weights load."""
+        entry, reusable = self.best(tokens)
+        if isinstance(entry, SnapshotFile) and reusable:
+            self._ahead = entry, Background(entry.read)
 
     def recall(self, entry: Entry, restore: Callable[[Snapshot], bool]) -> bool:
         """Hand an entry to `restore`. One that cannot be read or restored is dropped."""
@@ -64,7 +72,7 @@ class PromptCache:
 
     def trim(self) -> None:
         """Bring what is held in memory within its limits."""
-        held = self._in_memory()
+        held, self._ahead = self._in_memory(), None
         while len(held) > _MAX_IN_MEMORY or sum(s.size_bytes for s in held) > self.memory_bytes:
             oldest = held.pop(0)
             self._evict(oldest, save=_worth_spilling(oldest.outline))
@@ -97,13 +105,13 @@ class PromptCache:
             print(f"The prompt cache was not saved: {error}", file=sys.stderr)
             return None
 
-    @staticmethod
-    def _try(file: SnapshotFile, restore: Callable[[Snapshot], bool]) -> bool:
-        # Under another name meanwhile: should it bring the process down, it is not tried again.
-        trying = file.path.with_suffix(".trying")
+    def _try(self, file: SnapshotFile, restore: Callable[[Snapshot], bool]) -> bool:
+        ahead, self._ahead = self._ahead, None
         try:
-            file.path.rename(trying)
-            if (snapshot := file.read(trying)) and restore(snapshot):
+            snapshot = ahead[1].result() if ahead and ahead[0] is file else file.read()
+            # Under another name meanwhile: should it bring the process down, it is not tried again.
+            trying = file.path.rename(file.path.with_suffix(".trying"))
+            if snapshot and restore(snapshot):
                 trying.rename(file.path).touch()
                 return True
             trying.unlink()

@@ -1,9 +1,7 @@
 """What the worker does for each command."""
 
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -27,11 +25,6 @@ _CALIBRATION_TOKENS = 8
 _REPLY_ROOM_TOKENS = 4096
 
 
-class Call(NamedTuple):
-    report: Callable[[wire.Report], None]
-    interrupted: Callable[[], bool]
-
-
 class Session:
     def __init__(self, command: wire.Open, vocabulary: Vocabulary) -> None:
         file = self._file = command.file
@@ -42,6 +35,7 @@ class Session:
         self._context = file.context or largest_context(vocabulary.header, gpu=bool(self._gpus))
         self._cache = PromptCache(command.cache, f"{file.stamp} {llama.build_stamp()}")
         self._memory: Memory | None = None
+        self._expected = np.empty(0, np.int32)  # the prompt last quoted, so likely the next
 
     def describe(self) -> Description:
         name = " + ".join(short_name(gpu.name) for gpu in self._gpus) or "CPU"
@@ -62,14 +56,15 @@ class Session:
                 "that can through an outside server: `url` or `command` in the config."
             )
         prompt = self._prompter.build(request)
-        cached = self.cached_tokens(np.frombuffer(prompt.tokens, np.int32))
-        return Prepared(prompt, cached, self._context)
+        self._expected = np.frombuffer(prompt.tokens, np.int32)
+        return Prepared(prompt, self._reusable(self._expected), self._context)
 
-    def cached_tokens(self, tokens: Tokens) -> int:
-        held = self._memory.outline().reusable(tokens) if self._memory else 0
-        return max(held, self._cache.best(tokens)[1])
+    def cached_tokens(self, draft: Draft) -> int:
+        self._expected = _tokens_of(draft)
+        return self._reusable(self._expected)
 
-    def load(self, command: wire.Load, call: Call) -> None:
+    def load(self, command: wire.Load, call: wire.Call) -> None:
+        self._cache.read_ahead(self._expected)
         shown = -1.0
 
         def go_on(fraction: float) -> bool:
@@ -94,7 +89,7 @@ class Session:
         self._context, self._memory = chosen.context, Memory(context, self._cache)
         call.report(context.placement)
 
-    def calibrate(self, call: Call) -> None:
+    def calibrate(self, call: wire.Call) -> None:
         """Time some reading and writing, for about half a second where the machine allows."""
         memory = self._loaded()
         memory.put_away()
@@ -115,9 +110,9 @@ class Session:
             batch = min(batch * 4, memory.context.batch_tokens)
         memory.clear()
 
-    def generate(self, draft: Draft, call: Call) -> None:
+    def generate(self, draft: Draft, call: wire.Call) -> None:
         """Always gets at least one batch or one token further, however soon it is interrupted."""
-        memory, tokens = self._loaded(), tokens_of(draft)
+        memory, tokens = self._loaded(), _tokens_of(draft)
         self._check_room(len(tokens))
         room = self._context - draft.prompt.length
         reply = Reply(
@@ -152,6 +147,10 @@ class Session:
             self._memory.put_away()
         self._cache.flush()
 
+    def _reusable(self, tokens: Tokens) -> int:
+        held = self._memory.outline().reusable(tokens) if self._memory else 0
+        return max(held, self._cache.best(tokens)[1])
+
     def _loaded(self) -> Memory:
         if self._memory is None:
             raise EngineError("The model's weights are not loaded. Try again.")
@@ -162,7 +161,7 @@ class Session:
             raise ContextOverflowError.of(length, self._context)
 
 
-def tokens_of(draft: Draft) -> Tokens:
+def _tokens_of(draft: Draft) -> Tokens:
     prompt = np.frombuffer(draft.prompt.tokens, np.int32)
     return np.concatenate([prompt, np.array(draft.tokens, np.int32)])
 

@@ -6,9 +6,7 @@ has not matched its checksum and the identity of the model and the engine.
 A file is: magic, the index's length and checksum, the index, then the state and each checkpoint.
 """
 
-import os
 import struct
-import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,21 +69,20 @@ class SnapshotFile(NamedTuple):
                 parts,
             )
         )
-        descriptor, partial = tempfile.mkstemp(dir=path.parent, suffix=".partial")
+        (partial := path.with_suffix(".partial")).touch(mode=0o600)
         try:
-            with os.fdopen(descriptor, "wb") as file:
+            with partial.open("wb") as file:
                 file.write(_LEAD.pack(_MAGIC, len(index), checksum(index)) + index)
                 file.writelines(state.data for state in states)
-            Path(partial).replace(path)
+            partial.replace(path)
         finally:
-            Path(partial).unlink(missing_ok=True)
+            partial.unlink(missing_ok=True)
         return cls(path, outline, _LEAD.size + len(index), parts)
 
-    def read(self, path: Path) -> Snapshot | None:
-        """From `path`, where the file has been moved to while it is tried."""
+    def read(self) -> Snapshot | None:
         states, at = [], self.offset
         for size, expected in self.parts:
-            states.append(state := np.fromfile(path, np.uint8, size, offset=at))
+            states.append(state := np.fromfile(self.path, np.uint8, size, offset=at))
             if len(state) != size or checksum(state.data) != expected:
                 return None
             at += size
