@@ -73,12 +73,17 @@ class Enforcer:
         self._ledger.put("verdicts", row | {"at": time.time()})
         self._events.publish("verdict", **row)
 
-    def hand_back(self, run: Run, cause: HandBack, draft: str = "") -> Stop:
-        """Stop the run, and whatever else it has under way. The first stop stands."""
+    def hand_back(self, run: Run, cause: HandBack, draft: str = "", *, aside: bool = False) -> Stop:
+        """Stop the run, and whatever else it has under way. The first stop stands.
+
+        An `aside`, such as a title, can be cut off while the run itself goes on.
+        """
         if run.stop and run.stop.final:
             return run.stop
         text = card(cause.verdict, task=run.task, draft=draft, then=cause.then)
-        run.stop, run.ending = Stop(cause.verdict, text, cause.final), None
+        if aside and not cause.final:
+            return Stop(cause.verdict, text, final=False)
+        run.stop, run.ending, run.carded = Stop(cause.verdict, text, cause.final), None, set()
         if cause.final:
             run.interrupt()
         self._ledger.put("runs", run_row(run))

@@ -19,6 +19,10 @@ class Feed:
         self._readers: set[asyncio.Queue[Update]] = set()
         self._lingering: asyncio.TimerHandle | None = None
 
+    @property
+    def unread(self) -> bool:
+        return not self._readers
+
     def tell(self, update: Update) -> None:
         if isinstance(update, Question | Answered):
             self.held = isinstance(update, Question)

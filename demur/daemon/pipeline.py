@@ -20,13 +20,12 @@ from demur.daemon.questions import Question
 from demur.daemon.quoting import Quoter
 from demur.daemon.records import request_row, run_row
 from demur.daemon.run import HandBack, Stop
-from demur.daemon.runs import Runs, hear
+from demur.daemon.runs import Runs, hear, is_final
 from demur.daemon.turns import Turns
 from demur.errors import DemurError, RunStoppedError
 from demur.fingerprint import Fingerprinter
 from demur.forecast.length import Length
 from demur.forecast.quote import Cost, Quote
-from demur.guards.card import HEADING
 from demur.ledger.store import Ledger
 
 _log = logging.getLogger(__name__)
@@ -77,7 +76,9 @@ class Pipeline:
         fingerprint = self._fingerprint(request)
         key = fingerprint, caller.group, caller.run, caller.session
         for other, feed in self._open.values():
-            if other == key and feed.held and caller.wait:
+            # While a nameless client still waits, this is its twin, and one yes is not for two.
+            retry = feed.unread or caller.run or caller.session
+            if other == key and feed.held and caller.wait and retry:
                 return feed
         feed = Feed()
         task = asyncio.create_task(self._serve(request, caller, fingerprint, feed))
@@ -119,9 +120,7 @@ class Pipeline:
         outcome, reply = "error", None
         try:
             stop = self._enforcer.standing_stop(run)
-            if stop and not any(
-                HEADING in m.content for m in request.messages if m.role == "assistant"
-            ):
+            if stop and self._runs.drops_card(run, request):
                 outcome = stop.verdict.reason
                 raise RunStoppedError(stop.card)
             job.tell(Accepted(run.id, job.model.name, job.quote, notice := job.draft.prompt.notice))
@@ -131,12 +130,13 @@ class Pipeline:
             if stop := stop or await self._answer_or_stop(job):
                 job.delivered.append(card := Text(("\n\n" if job.has_text else "") + stop.card))
                 job.tell(Card(card.text, stop.verdict.reason))
+                self._runs.give_card(run, request)
             reply, reason = message_of(job.delivered), stop.verdict.reason if stop else None
             cut_short = not stop and job.draft.finish == "length" and not reply.tool_calls
             finish: Finish = "tool_calls" if reply.tool_calls else "length" if cut_short else "stop"
             outcome = reason or finish
             if not stop and not run.is_aside(request):
-                run.ending = job.ending or ("done" if finish == "stop" else None)
+                run.ending = job.ending or ("done" if is_final(reply) and not cut_short else None)
             return Outcome(
                 reply, finish, reason, job.ending, job.heard.scores, job.quote, job.cost()
             )
@@ -152,7 +152,8 @@ class Pipeline:
             async with job.run.stoppable():
                 await self._answer(job)
         except HandBack as cause:
-            return self._enforcer.hand_back(job.run, cause, message_of(job.written).content)
+            draft, aside = message_of(job.written).content, job.run.is_aside(job.request)
+            return self._enforcer.hand_back(job.run, cause, draft, aside=aside)
         return None
 
     async def _answer(self, job: Job) -> None:
@@ -219,7 +220,8 @@ def _show(job: Job, update: Question | Answered) -> None:
     job.tell(update)
     # A line in the middle of a paused reply could land inside the code that it is writing.
     mid_text = job.has_text and not job.draft.finish
-    structured = job.request.options.response_schema is not None
-    if isinstance(update, Question) and job.caller.notes and not (mid_text or structured):
+    # And one in a title, a summary or a JSON document would be read by a program.
+    unread = job.request.options.response_schema is not None or job.run.is_aside(job.request)
+    if isinstance(update, Question) and job.caller.notes and not (mid_text or unread):
         how = f"Answer with `demur approve {update.id}` or `demur deny {update.id}`."
         job.tell(Aside(notes.note(f"{update.question} {how}", after_text=job.has_text)))

@@ -60,6 +60,7 @@ class Run:
     answered_at: float | None = None  # when it last gave a final answer; None while it is at work
     reminders: dict[str, str] = field(default_factory=dict)  # by thread: a nudge not yet told
     stop: Stop | None = None
+    carded: set[str] = field(default_factory=set)  # the conversations that were given its card
     ending: str | None = None  # how it ended well
     _scopes: set[asyncio.Timeout] = field(default_factory=set)
 

@@ -1,6 +1,5 @@
 """Which run a request belongs to."""
 
-import itertools
 import secrets
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from demur.daemon.run import Batch, Run
 from demur.display import preview
 from demur.errors import NotFoundError
 from demur.fingerprint import Fingerprinter
+from demur.guards.card import HEADING
 from demur.guards.spend import tightest
 from demur.guards.watch import Watch
 from demur.recent import Recent
@@ -20,6 +20,7 @@ _HARNESS_S = 2.0  # no person reads a reply and answers it this fast
 _REST_S = 60.0
 _MAX_RUNS = 500  # of each kind of key; the least recently used is forgotten
 _MAX_TWINS = 64
+_SUBMITS = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"  # mini-swe-agent's only way to finish
 
 
 class Heard(NamedTuple):
@@ -35,6 +36,11 @@ def hear(messages: Sequence[Message]) -> Heard:
             before = (m.content for m in reversed(messages[:at]) if m.role == "assistant")
             return Heard(text, classify_message(text, next(before, None)))
     return Heard("", classify_message(""))
+
+
+def is_final(reply: Message) -> bool:
+    """Whether the agent goes back to its person after this reply."""
+    return all(f'"{_SUBMITS}"' in call.arguments for call in reply.tool_calls)
 
 
 class Runs:
@@ -86,15 +92,18 @@ class Runs:
         """The run of a request to the gateway, which is in flight until `leave`."""
         messages = request.messages
         run = self.named_by(caller) if caller.run or caller.session else self._holding(messages)
-        spoke = run and messages[-1].role == "user" and self._person_spoke(run, heard, now)
-        if run is None or (spoke and not caller.run):
+        if run is None:
             run = self.begin(heard, caller, now)
-        elif request.options.tools and not run.uses_tools and heard.text:
-            # An agent's first request may be for a title, which is not what the person asked.
-            run.task, run.said = preview(heard.text), self._fingerprint(heard.text)
-            run.size = heard.scores.size
-            run.watch.hear(*heard)
-        elif spoke or _interjects(messages):
+        elif _follows_title(run, request) and not (run.stop and caller.run):
+            if run.stop:  # it was the title's
+                run = self.begin(heard, caller, now)
+            else:
+                self._retell(run, heard)
+        elif (spoke := self._person_spoke(run, request, heard, now)) and not caller.run:
+            run = self.begin(heard, caller, now)
+        elif request.options.tools and not run.uses_tools:
+            self._retell(run, heard)
+        elif spoke or (_interjects(messages) and not run.is_aside(request)):
             run.watch.hear(*heard)
         self.join(run, caller)
         run.uses_tools |= bool(request.options.tools)
@@ -107,12 +116,33 @@ class Runs:
         run.in_flight -= 1
         run.batch.active_at = now
         if run.stop or not run.is_aside(request):
-            run.answered_at = None if reply and reply.tool_calls else now
+            run.answered_at = None if reply and not is_final(reply) else now
         # A client that got no reply, or drops the card, comes back with the history that it had.
         earlier = _last_reply(request.messages) if run.stop or reply is None else None
         for key in map(self._key, filter(None, (earlier, reply))):
             others = (twin for twin in self._by_reply.get(key, ()) if twin is not run)
             self._by_reply[key] = [*others, run][-_MAX_TWINS:]
+
+    def drops_card(self, run: Run, request: Request) -> bool:
+        """Whether a stopped run's client was given the card, and came back without it."""
+        shown = any(HEADING in m.content for m in request.messages if m.role == "assistant")
+        return not shown and self._conversation(request) in run.carded
+
+    def give_card(self, run: Run, request: Request) -> None:
+        if len(run.carded) < _MAX_TWINS:
+            run.carded.add(self._conversation(request))
+
+    def _conversation(self, request: Request) -> str:
+        """An agent and each of its subagents open with other words, and each is owed the card."""
+        said = (spoken_text(m.content) for m in request.messages if m.role == "user")
+        return self._fingerprint(next(filter(None, said), "")) if request.options.tools else ""
+
+    def _retell(self, run: Run, heard: Heard) -> None:
+        """What came before the first request with tools was not what the person asked."""
+        if heard.text:
+            run.task, run.said = preview(heard.text), self._fingerprint(heard.text)
+            run.size, run.ending = heard.scores.size, None
+            run.watch.hear(*heard)
 
     def _holding(self, messages: Sequence[Message]) -> Run | None:
         """The run whose reply is the last in this history."""
@@ -123,10 +153,14 @@ class Runs:
         # A call's id is its run's alone. Text is good for one next request, so twins stay apart.
         return runs[-1] if last.tool_calls else runs.pop()
 
-    def _person_spoke(self, run: Run, heard: Heard, now: float) -> bool:
+    def _person_spoke(self, run: Run, request: Request, heard: Heard, now: float) -> bool:
         """Whether a user message is the person's next one, and not their harness speaking."""
         if run.in_flight or run.answered_at is None or now - run.answered_at <= _HARNESS_S:
             return False
+        said, _ = _latest(request.messages)
+        if not any(map(spoken_text, said)):
+            # A summary that is asked for after a stop must not be answered with the card.
+            return bool(said and run.stop and run.is_aside(request))
         return run.stop is not None or self._fingerprint(heard.text) != run.said
 
     def _key(self, reply: Message) -> str:
@@ -144,8 +178,24 @@ def _last_reply(messages: Sequence[Message]) -> Message | None:
     return next((m for m in reversed(messages) if m.role == "assistant"), None)
 
 
+def _follows_title(run: Run, request: Request) -> bool:
+    """Whether this is an agent's first step, and the run so far only a request for a title."""
+    opening = request.options.tools and not run.uses_tools and run.requests == 1
+    return bool(opening) and _last_reply(request.messages) is None
+
+
+def _latest(messages: Sequence[Message]) -> tuple[list[str], Message | None]:
+    """The user messages that end a history, and the message before them."""
+    said: list[str] = []
+    for message in reversed(messages):
+        if message.role == "user":
+            said.append(message.content)
+        elif message.role != "system":  # Claude Code puts these after the person's words
+            return said, message
+    return said, None
+
+
 def _interjects(messages: Sequence[Message]) -> bool:
     """Whether the person typed while the agent was at work: their words follow a tool's result."""
-    recent = list(itertools.takewhile(lambda m: m.role == "user", reversed(messages)))
-    before = messages[: len(messages) - len(recent)][-1:]
-    return any(m.role == "tool" for m in before) and any(spoken_text(m.content) for m in recent)
+    said, before = _latest(messages)
+    return before is not None and before.role == "tool" and any(map(spoken_text, said))

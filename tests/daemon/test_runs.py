@@ -1,6 +1,6 @@
 import pytest
 
-from demur.chat import Message, Request, ToolCall
+from demur.chat import Message, Options, Request, Tool, ToolCall
 from demur.classifier.action import Workspace
 from demur.config import GuardSettings
 from demur.daemon.callers import Caller
@@ -19,8 +19,8 @@ def serve():
     key = Fingerprinter()
     runs = Runs(key, lambda _, now: Watch(GuardSettings(), (), key, Workspace(), now))
 
-    def serve(messages, reply, at, caller=ANYONE):
-        request = Request(None, tuple(messages))
+    def serve(messages, reply, at, caller=ANYONE, tools=()):
+        request = Request(None, tuple(messages), Options(tools))
         run = runs.enter(request, hear(messages), caller, at)
         runs.leave(run, request, reply, at)
         return run
@@ -66,3 +66,47 @@ def test_a_subagent_stays_inside_its_sessions_run(serve):
 def test_a_minutes_rest_ends_a_batch(serve):
     first, second, third = (serve([TASK], DONE, at).batch for at in (0, 59, 120))
     assert first is second is not third
+
+
+def test_a_system_message_after_the_persons_does_not_hide_it(serve):
+    session, context = ANYONE._replace(session="s"), Message("system", "Today is Monday.")
+    first = serve([TASK, context], DONE, 0, session)
+    history = [TASK, context, DONE, Message("user", "Now add tests."), context]
+    assert serve(history, DONE, 30, session).task == "Now add tests." != first.task
+
+
+def test_a_slow_start_after_a_title_is_still_one_run_of_the_persons_task(serve):
+    session = ANYONE._replace(session="s")
+    title = serve([Message("user", "Write a title for: fix the parser")], DONE, 0, session)
+    assert serve([TASK], CALL, 30, session, tools=(Tool("ls"),)) is title
+    assert title.task == TASK.content
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# Fix any errors below, if possible.\n\nE999 SyntaxError",
+        "\nUSER: Fix the parser.\n\nASSISTANT: Done.\n\n# Diffs:\ndiff --git a/p.py b/p.py",
+        "# 1 SEARCH/REPLACE block failed to match!",
+    ],
+)
+def test_aiders_own_requests_stay_in_the_run_however_late(serve, text):
+    session = ANYONE._replace(session="s")
+    assert serve([TASK], DONE, 0, session) is serve([Message("user", text)], DONE, 30, session)
+
+
+@pytest.mark.parametrize(
+    ("sent", "said"),
+    [
+        ('"Rename \\"a\\" to b"', 'Rename "a" to b'),
+        ('"a" should be "b"', '"a" should be "b"'),
+        (
+            "Please solve this issue: Why?\n\nYou can execute bash commands and edit files to",
+            "Why?",
+        ),
+        ("Please solve this issue: it hangs", "Please solve this issue: it hangs"),
+        ("The user added a new task: Add tests.", "Add tests."),
+    ],
+)
+def test_the_task_is_heard_without_its_agents_wrapping(sent, said):
+    assert hear([Message("user", sent)]).text == said

@@ -54,15 +54,26 @@ _NOTICES = (
     "Here are summaries of some files present in my git repo",
     "Here are some READ ONLY files",
     "I switched to a new code base.",
+    "I added these files to the chat:",
+    "# Fix any errors below, if possible.",
+    "# Diffs:\ndiff --git ",
 )
-_TOOL_RESULT = re.compile(r"\[\w+(?: [^\n]{0,500})?\] Result:")
+_REPORT = re.compile(
+    r"\[\w+(?: [^\n]{0,500})?\] Result:"
+    r"|# \d+ SEARCH/REPLACE blocks? failed to match"
+    r"|USER: (?s:.*)\n# Diffs:\ndiff --git "  # aider wants a commit message
+)
 # A line that opens like this is the harness's, and the person may speak after it.
 _PREAMBLE = re.compile(
     r"(?:\s*(?:# AGENTS\.md instructions|\[Request interrupted by user"
     r"|Caveat: The messages below were generated)[^\n]*)+"
 )
 # The person's words come after these, and before those.
-_LEADS = (("# Context from my IDE setup", "## My request for Codex:"),)
+_LEADS = (
+    ("# Context from my IDE setup", "## My request for Codex:"),
+    ("The user added a new task: ", "The user added a new task: "),
+    ("Interrupted by user: ", "Interrupted by user: "),
+)
 _TRAILERS = (
     "\n# task_progress",
     "\n# TODO LIST UPDATE",
@@ -71,6 +82,10 @@ _TRAILERS = (
     "\n--- Content from referenced files ---",
     "\nCalled the Read tool with the following input",
 )
+# They stand between these two. Either half alone could be the person's own.
+_FRAMES = (("Please solve this issue: ", "\n\nYou can execute bash commands and edit files"),)
+# `opencode run` puts quotes around its argument, which would read as somebody else's words.
+_QUOTED = re.compile(r'"((?:[^"\\]++|\\"|\\)*+)"')
 
 
 def spoken_text(text: str) -> str:
@@ -82,11 +97,16 @@ def spoken_text(text: str) -> str:
         return marked
     if preamble := _PREAMBLE.match(outside):
         outside = outside[preamble.end() :].lstrip()
-    if outside.startswith(_NOTICES) or _TOOL_RESULT.match(outside):
+    if outside.startswith(_NOTICES) or _REPORT.match(outside):
         return ""
     for opening, lead in _LEADS:
         if outside.startswith(opening):
             outside = outside.rpartition(lead)[2]
+    for opening, closing in _FRAMES:
+        if outside.startswith(opening) and closing in outside:
+            outside = outside[len(opening) :].rpartition(closing)[0]
+    if quoted := _QUOTED.fullmatch(outside):
+        outside = quoted[1].replace('\\"', '"')
     if "\n" in outside:
         for trailer in _TRAILERS:
             outside = outside.partition(trailer)[0]
