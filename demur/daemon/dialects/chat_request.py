@@ -15,10 +15,13 @@ from demur.daemon.dialects.reading import (
     Temperature,
     TopK,
     checked,
+    leave_out_hosted,
     refuse,
     thinking_for,
+    unsupported_choice,
     unsupported_content,
 )
+from demur.errors import BadRequestError
 
 
 class _Image(Struct):
@@ -58,8 +61,8 @@ class _Function(Struct):
 
 
 class _Tool(Struct):
-    function: _Function
-    type: Literal["function"] = "function"
+    function: _Function | None = None
+    type: str = "function"
 
 
 class _Schema(Struct):
@@ -117,9 +120,13 @@ class ChatBody(Struct):
         return Request(self.model, tuple(map(_message, self.messages)), checked(self._options()))
 
     def _options(self) -> Options:
-        functions = [tool.function for tool in self.tools or ()]
+        functions = [f for tool in self.tools or () if (f := _function(tool))]
         choice = self.tool_choice or "auto"
-        forced = choice.function.name if isinstance(choice, _Tool) else None
+        forced = None
+        if isinstance(choice, _Tool):
+            if choice.function is None:
+                raise unsupported_choice(choice.type)
+            forced = choice.function.name
         thinking, budget = thinking_for(self.reasoning_effort)
         if self.chat_template_kwargs and self.chat_template_kwargs.enable_thinking is not None:
             thinking = self.chat_template_kwargs.enable_thinking
@@ -153,6 +160,17 @@ class ChatBody(Struct):
         if wanted is None or wanted.type == "text":
             return None
         return (wanted.json_schema or wanted).schema or {"type": "object"}
+
+
+def _function(tool: _Tool) -> _Function | None:
+    if tool.type == "custom":
+        raise BadRequestError("A `custom` tool is not supported here. Use /v1/responses for it.")
+    if tool.type != "function":
+        leave_out_hosted(tool.type)
+        return None
+    if tool.function is None:
+        raise BadRequestError("A tool has no `function`. Put its name and parameters there.")
+    return tool.function
 
 
 def _message(message: _Message) -> Message:

@@ -1,6 +1,7 @@
 """A job's updates, written as an Anthropic message."""
 
 import secrets
+import time
 
 import msgspec
 
@@ -20,7 +21,7 @@ _ERROR_TYPES = {
 }
 _SIGNATURE = "demur"  # clients drop a thinking block that has none
 # Claude Code gives up after ten minutes of pings, but waits on for empty text.
-_MAX_PINGS = 60
+_PINGS_S = 120.0
 
 
 def error_body(error: DemurError) -> Json:
@@ -38,7 +39,7 @@ class MessagesReply:
         self._demur: Json = {}
         self._index = -1
         self._open: str | None = None  # the type of the block being written
-        self._pings = 0
+        self._wrote_at = time.monotonic()
 
     def accept(self, accepted: Accepted) -> None:
         self._head["model"], self._demur = accepted.model, opening_field(accepted)
@@ -72,8 +73,7 @@ class MessagesReply:
                 return self.keep_alive()
 
     def keep_alive(self) -> bytes:
-        self._pings += 1
-        if self._open == "text" or self._pings > _MAX_PINGS:
+        if self._open == "text" or time.monotonic() - self._wrote_at > _PINGS_S:
             return self._text("")
         return _event("ping")
 
@@ -116,6 +116,7 @@ class MessagesReply:
         return data + _event("content_block_stop", index=self._index) if kind else b""
 
     def _delta(self, kind: str, **fields: str) -> bytes:
+        self._wrote_at = time.monotonic()
         return _event("content_block_delta", index=self._index, delta={"type": kind, **fields})
 
 

@@ -32,7 +32,7 @@ class _Block(Struct):
     tool_name: str = ""
     content: "str | list[_Block] | None" = None
     is_error: bool | None = None
-    source: _Source | None = None
+    source: _Source | str | None = None  # a text in a block that is refused by its name
 
 
 class _Message(Struct):

@@ -36,8 +36,14 @@ def unsupported_content(kind: str) -> BadRequestError:
     return BadRequestError(f"Content of type {kind[:80]!r} is not supported. Send it as text.")
 
 
+def unsupported_choice(kind: str) -> BadRequestError:
+    return BadRequestError(
+        f"A `tool_choice` of type {kind[:80]!r} is not supported. Name one function, or none."
+    )
+
+
 def leave_out_hosted(kind: str) -> None:
-    log_once(f"The hosted tool {kind!r} is left out: only its provider's servers can run it.")
+    log_once(f"The hosted tool {kind[:80]!r} is left out: only its provider's servers can run it.")
 
 
 def checked(options: Options) -> Options:

@@ -42,7 +42,7 @@ class ResponsesReply:
             "id": f"resp_{secrets.token_hex(12)}",
             "object": "response",
             "created_at": int(time.time()),
-            "model": body.model,
+            "model": body.model or "",
             "parallel_tool_calls": body.parallel_tool_calls is not False,
             "tool_choice": body.tool_choice if isinstance(body.tool_choice, str) else "auto",
             "tools": [],
@@ -109,7 +109,10 @@ class ResponsesReply:
             incomplete_details={"reason": "max_output_tokens"} if cut else None,
             usage={
                 "input_tokens": cost.prompt_tokens,
-                "input_tokens_details": {"cached_tokens": cost.cached_tokens},
+                "input_tokens_details": {
+                    "cached_tokens": cost.cached_tokens,
+                    "cache_write_tokens": 0,
+                },
                 "output_tokens": cost.reply_tokens,
                 "output_tokens_details": {"reasoning_tokens": 0},  # they are not counted apart
                 "total_tokens": cost.prompt_tokens + cost.reply_tokens,

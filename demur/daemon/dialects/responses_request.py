@@ -23,14 +23,14 @@ class _Part(Struct):
 
 
 class _Item(Struct):
-    type: str = "message"
+    type: str | None = None
     role: Literal["system", "developer", "user", "assistant"] = "user"
     content: str | list[_Part] | None = None
     summary: list[_Part] | None = None
     call_id: str = ""
     name: str = ""
     namespace: str | None = None
-    arguments: str = ""
+    arguments: str | dict[str, Any] = ""
     input: str = ""
     output: str | list[_Part] | None = None
 
@@ -109,7 +109,7 @@ class ResponsesBody(Struct):
     def _options(self) -> Options:
         choice = self.tool_choice or "auto"
         if isinstance(choice, _Tool) and choice.type not in ("function", "custom"):
-            raise BadRequestError(f"A `tool_choice` of type {choice.type[:80]!r} is not supported.")
+            raise reading.unsupported_choice(choice.type)
         wanted = self.text.format if self.text else None
         thinking, budget = reading.thinking_for(self.reasoning.effort if self.reasoning else None)
         return Options(
@@ -132,7 +132,7 @@ def _flat(name: str, namespace: str | None) -> str:
 
 
 def _message(item: _Item) -> Message:
-    match item.type:
+    match kind := item.type or ("item_reference" if item.content is None else "message"):
         case "message":
             return _said("system" if item.role == "developer" else item.role, item.content)
         case "reasoning":
@@ -140,14 +140,14 @@ def _message(item: _Item) -> Message:
                 "assistant", reasoning=_said("user", item.content or item.summary).content
             )
         case "function_call" | "custom_tool_call":
-            free_text = msgspec.json.encode({"input": item.input}).decode()
-            arguments = item.arguments if item.type == "function_call" else free_text
+            given = item.arguments if kind == "function_call" else {"input": item.input}
+            arguments = given if isinstance(given, str) else msgspec.json.encode(given).decode()
             call = ToolCall(item.call_id, _flat(item.name, item.namespace), arguments)
             return Message("assistant", tool_calls=(call,))
         case "function_call_output" | "custom_tool_call_output":
             return _said("tool", item.output, item.call_id)
         case _:
-            raise reading.unsupported_content(item.type)
+            raise reading.unsupported_content(kind)
 
 
 def _said(role: Role, content: str | list[_Part] | None, call_id: str | None = None) -> Message:
