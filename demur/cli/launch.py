@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -19,6 +20,7 @@ from demur.cli.recipes import RECIPES, Endpoint, any_command
 from demur.cli.runs import run_line
 from demur.client import Connection
 from demur.errors import DemurError
+from demur.units import parse_duration
 
 _ASSUMED_CONTEXT = 32_768
 
@@ -28,13 +30,20 @@ def launch(
         list[str],
         typer.Argument(
             metavar="AGENT",
-            help=f"{', '.join(RECIPES)}, or any command. What follows it is its own.",
+            help=f"{', '.join(RECIPES)}, or any command. Then its own arguments.",
         ),
     ],
     model: ModelName = None,
     allow: Allow = 0,
 ) -> None:
     """Start an agent on the local model with every guard on. None of your files is edited."""
+    if sys.argv[-len(command) - 1 :][:1] != ["--"]:  # or else all of it is the command's
+        command, given = _without_own_options(command)
+        model = given.get("--model", model)
+        try:
+            allow = parse_duration(given.get("--allow", allow))
+        except ValueError as error:
+            raise typer.BadParameter(f"{error}.", param_hint="--allow") from None
     if shutil.which(command[0]) is None:
         raise DemurError(f"{command[0]!r} is not installed, or not on your PATH.")
     name, daemon = Path(command[0]).name, Connection()
@@ -62,12 +71,25 @@ def launch(
     raise typer.Exit(HANDED_BACK if runs and runs[-1]["stop_reason"] else code)
 
 
+def _without_own_options(command: list[str]) -> tuple[list[str], dict[str, str]]:
+    """demur's long options may follow the agent's name as well, up to `--` or any other word."""
+    program, *rest = command
+    given = {}
+    while rest and rest[0].partition("=")[0] in ("--model", "--allow"):
+        option, joined, value = rest.pop(0).partition("=")
+        if not (joined or rest):
+            raise typer.BadParameter("It needs a value.", param_hint=option)
+        given[option] = value if joined else rest.pop(0)
+    return [program, *(rest[1:] if rest[:1] == ["--"] else rest)], given
+
+
 def _run(command: list[str], environment: dict[str, str]) -> int:
     # Ctrl-C reaches the agent too, which decides what it means. A handler, unlike SIG_IGN, is not
     # inherited.
     for number in (signal.SIGINT, signal.SIGQUIT):
         signal.signal(number, lambda *_: None)
     with subprocess.Popen(command, env=os.environ | environment) as agent:
-        signal.signal(signal.SIGTERM, lambda *_: agent.terminate())
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda received, _: agent.send_signal(received))
         code = agent.wait()
     return code if code >= 0 else 128 - code
