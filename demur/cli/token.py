@@ -6,7 +6,7 @@ import typer
 
 from demur.cli.output import AsJson, note, print_json, show
 from demur.client import Connection
-from demur.keys import stored_key
+from demur.keys import replace_key, stored_key
 
 
 def token(
@@ -15,9 +15,8 @@ def token(
 ) -> None:
     """Print the API key for the loopback port."""
     daemon = Connection()
-    if rotate:
-        daemon.paths.token.unlink(missing_ok=True)
-    key, port = stored_key(daemon.paths.token), daemon.get("/v1/status")["port"]
+    key = (replace_key if rotate else stored_key)(daemon.paths.token)
+    port = daemon.get("/v1/status")["port"]
     url = port and f"http://127.0.0.1:{port}/v1"
     if as_json:
         print_json({"token": key, "url": url})

@@ -23,8 +23,8 @@ def make_app(
     @web.middleware
     async def every_request(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
+            daemon.settings.refresh()  # first, since an edit may have closed the port
             request[CALLER] = admit(request)
-            daemon.settings.refresh()
             return await handler(request)
         except DemurError as error:
             return error_response(request, error)

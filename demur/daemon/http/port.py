@@ -4,6 +4,7 @@ import asyncio
 import hmac
 import logging
 import secrets
+import socket
 from typing import Annotated
 
 from aiohttp import web
@@ -19,6 +20,7 @@ from demur.keys import new_key, stored_key
 
 _log = logging.getLogger(__name__)
 _ADDRESS = "127.0.0.1"
+_BACKLOG = 1024
 
 
 class _Launch(Struct):
@@ -32,20 +34,30 @@ class _Launch(Struct):
 class Port:
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
-        self._runner: web.AppRunner | None = None
+        self._runner: web.AppRunner
+        self._serving: asyncio.Task[None] | None = None
+        self._wanted: int | None = None
         self._launches: dict[str, tuple[str, _Launch]] = {}  # by key: the session, and its terms
 
     async def open(self) -> None:
-        """If the port is taken, the socket serves all the same."""
-        if (wanted := self._daemon.settings.current.port) is not False:
-            try:
-                await self._listen(wanted)
-            except OSError as error:
-                _log.error("Port %s is not served (%s). Set another in the config.", wanted, error)
+        """Serve the port that the config names, now and after each edit."""
+        self._runner = await start_runner(make_app(self._daemon, [inference.routes], self._admit))
+        settings = self._daemon.settings
+        others = settings.on_change
+
+        def on_change() -> None:
+            others()
+            self._follow_settings()
+
+        settings.on_change = on_change
+        self._follow_settings()
 
     async def close(self) -> None:
-        if self._runner:
-            await self._runner.cleanup()
+        serving = self._serving
+        self._stop_listening()
+        if serving:
+            await asyncio.wait([serving])
+        await self._runner.cleanup()
 
     def session_routes(self) -> web.RouteTableDef:
         """For the socket: a key that tells demur who is calling, and from which folder."""
@@ -53,11 +65,39 @@ class Port:
         routes.post("/v1/sessions")(self._hold_session)
         return routes
 
-    async def _listen(self, port: int) -> None:
-        app = make_app(self._daemon, [inference.routes], self._admit)
-        self._runner = self._runner or await start_runner(app)
-        await web.TCPSite(self._runner, _ADDRESS, port).start()
-        self._daemon.port = self._runner.addresses[-1][1]
+    def _follow_settings(self) -> None:
+        """If the port is taken, the socket serves all the same."""
+        setting = self._daemon.settings.current.port
+        wanted = None if setting is False else setting
+        unchanged, self._wanted = wanted == self._wanted, wanted
+        if self._daemon.port and (unchanged or wanted == self._daemon.port):
+            return
+        self._stop_listening()
+        try:
+            if wanted is not None:
+                self._listen(wanted)
+        except OSError as error:
+            _log.error("Port %s is not served (%s). Set another in the config.", wanted, error)
+
+    def _listen(self, port: int) -> None:
+        """Bound at once, so that the request which took up an edit already sees the new port."""
+        listener = socket.create_server((_ADDRESS, port), backlog=_BACKLOG)
+        self._daemon.port = listener.getsockname()[1]
+        self._serving = asyncio.create_task(self._serve(listener))
+        self._serving.add_done_callback(lambda _: listener.close())
+
+    async def _serve(self, listener: socket.socket) -> None:
+        await (site := web.SockSite(self._runner, listener, backlog=_BACKLOG)).start()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            await site.stop()
+
+    def _stop_listening(self) -> None:
+        """Replies under way are finished. A kept connection's next request is refused."""
+        if self._serving:
+            self._serving.cancel()
+        self._serving = self._daemon.port = None
 
     async def _hold_session(self, request: web.Request) -> web.StreamResponse:
         daemon, launch = self._daemon, await read_json(request, _Launch)
@@ -66,7 +106,7 @@ class Port:
                 "Agents need the loopback port. Remove `port = false` from the config."
             )
         if daemon.port is None:
-            await self._listen(0)
+            self._listen(0)
         model = daemon.settings.library.find(launch.model)
         async with daemon.host.engine(model) as engine:
             context = (await engine.start()).context
@@ -82,6 +122,8 @@ class Port:
         return response
 
     def _admit(self, request: web.Request) -> Caller:
+        if self._daemon.port is None:
+            raise ForbiddenError("The port has been switched off: see `port` in the config.")
         # A web page can reach a loopback port, under its own name if it controls the DNS.
         hosts = [f"{name}:{self._daemon.port}" for name in (_ADDRESS, "localhost")]
         host, origin = request.headers.get("Host", "").lower(), request.headers.get("Origin")
