@@ -1,12 +1,13 @@
 """A desktop notification with buttons, over D-Bus."""
 
 import asyncio
+import contextlib
 import html
 import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from dbus_fast import Message, MessageType, Variant
+from dbus_fast import DBusFastError, Message, MessageType, Variant
 from dbus_fast.aio import MessageBus
 
 _SERVICE, _PATH = "org.freedesktop.Notifications", "/org/freedesktop/Notifications"
@@ -31,7 +32,7 @@ async def notify(
     address = os.environ.get("DBUS_SESSION_BUS_ADDRESS") or f"unix:path={runtime}/bus"
     try:
         bus = await asyncio.wait_for(MessageBus(address).connect(), _PATIENCE_S)
-    except (OSError, ValueError, EOFError) as error:
+    except (OSError, ValueError, EOFError, DBusFastError) as error:
         raise NoDesktopError(f"there is no session bus ({error})") from None
     try:
         if "body-markup" in (await _call(bus, "GetCapabilities")).body[0]:
@@ -39,6 +40,8 @@ async def notify(
         actions = [word for button in buttons.items() for word in button]
         fields = ["demur", 0, "dialog-question", title, body, actions, {"urgency": _CRITICAL}]
         await _listen(bus)
+        if withdrawn.is_set():
+            return
         shown = await _call(bus, "Notify", "susssasa{sv}i", [*fields, _NEVER_EXPIRES])
 
         def on_signal(signal: Message) -> None:
@@ -50,7 +53,9 @@ async def notify(
 
         bus.add_message_handler(on_signal)
         await withdrawn.wait()
-        await _call(bus, "CloseNotification", "u", shown.body, may_fail=True)
+        with contextlib.suppress(NoDesktopError):
+            # A server that has taken over since would have given this number to another's.
+            await _call(bus, "CloseNotification", "u", shown.body, to=shown.sender)
     finally:
         bus.disconnect()
 
@@ -59,7 +64,7 @@ async def _listen(bus: MessageBus) -> None:
     """Some servers send the signal to whoever showed the notification, and some to all."""
     rule = f"type='signal',sender='{_SERVICE}',member='ActionInvoked'"
     bus_itself = "org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus"
-    await bus.send(Message(*bus_itself, "AddMatch", signature="s", body=[rule]))
+    await _send(bus, Message(*bus_itself, "AddMatch", signature="s", body=[rule]))
 
 
 async def _call(
@@ -68,13 +73,17 @@ async def _call(
     signature: str = "",
     body: list[Any] | None = None,
     *,
-    may_fail: bool = False,
+    to: str | None = None,
 ) -> Message:
-    message = Message(_SERVICE, _PATH, _SERVICE, member, signature=signature, body=body or [])
+    message = Message(to or _SERVICE, _PATH, _SERVICE, member, signature=signature, body=body or [])
+    return await _send(bus, message)
+
+
+async def _send(bus: MessageBus, message: Message) -> Message:
     try:
         reply = await asyncio.wait_for(bus.call(message), _PATIENCE_S)
-    except (OSError, EOFError) as error:
+    except (OSError, EOFError, DBusFastError) as error:
         raise NoDesktopError(f"the notification server does not answer ({error!r})") from None
-    if reply.message_type is MessageType.ERROR and not may_fail:
+    if reply.message_type is MessageType.ERROR:
         raise NoDesktopError(f"there is no notification server ({reply.error_name})")
     return reply

@@ -6,15 +6,19 @@ import logging
 import os
 import signal
 from collections.abc import Coroutine, Sequence
+from pathlib import Path
 from typing import Any
 
 from demur.daemon.live_settings import LiveSettings
 from demur.daemon.log import log_once
 from demur.daemon.questions import Question, Questions
+from demur.display import printable
 from demur.errors import DemurError
 
 _log = logging.getLogger(__name__)
-_COMMAND_GRACE_S = 30.0
+_COMMAND_GRACE_S = 30.0  # once its question is closed
+_BODY_CHARS = 4000
+_VARIABLE_CHARS = 30_000  # Linux starts no program with a variable over 128 KiB
 
 
 class Notifier:
@@ -31,6 +35,9 @@ class Notifier:
             closed.set()
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=1)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def _open(self, question: Question) -> None:
         closed = self._closed[question.id] = asyncio.Event()
@@ -50,7 +57,8 @@ class Notifier:
             with contextlib.suppress(DemurError):  # another answer came first
                 self._questions.answer(question.id, "yes" if choice == "yes" else "no")
 
-        body = f"{question.question}\n\nTask: {question.task}\ndemur approve {question.id}"
+        text = _showable(question.question, _BODY_CHARS)
+        body = f"{text}\n\nTask: {question.task}\ndemur approve {question.id}"
         try:
             await notify(
                 "demur needs an answer", body, {"yes": "Proceed", "no": "Stop"}, answer, closed
@@ -62,10 +70,13 @@ class Notifier:
 async def _run_command(words: Sequence[str], question: Question, closed: asyncio.Event) -> None:
     """The question goes in the environment and on standard input, never into the command."""
     fields = ("id", "run", "reason", "task", "question")
-    environment = {f"DEMUR_{name.upper()}": getattr(question, name) for name in fields}
+    environment = {
+        f"DEMUR_{name.upper()}": _showable(getattr(question, name), _VARIABLE_CHARS)
+        for name in fields
+    }
     try:
         process = await asyncio.create_subprocess_exec(
-            *words,
+            *(f"{Path.home()}{word[1:]}" if word.startswith("~/") else word for word in words),
             stdin=asyncio.subprocess.PIPE,
             env=os.environ | environment,
             start_new_session=True,
@@ -73,10 +84,32 @@ async def _run_command(words: Sequence[str], question: Question, closed: asyncio
     except (OSError, ValueError) as error:
         _log.error("notify_command could not be run: %s", error)
         return
-    running = asyncio.create_task(process.communicate(f"{question.question}\n".encode()))
+    try:
+        async with asyncio.timeout(None) as patience:
+            overdue = asyncio.create_task(_run_out(patience, closed))
+            try:
+                await process.communicate(f"{printable(question.question)}\n".encode())
+            finally:
+                overdue.cancel()
+        if process.returncode:
+            _log.error("notify_command ended with code %s", process.returncode)
+    except TimeoutError:
+        _log.error("notify_command was ended, since it outlasted its question")
+    finally:
+        if process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            await process.wait()
+
+
+async def _run_out(patience: asyncio.Timeout, closed: asyncio.Event) -> None:
     await closed.wait()
-    if not (await asyncio.wait([running], timeout=_COMMAND_GRACE_S))[0]:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-    elif process.returncode:
-        _log.error("notify_command ended with code %s", process.returncode)
+    patience.reschedule(asyncio.get_running_loop().time() + _COMMAND_GRACE_S)
+
+
+def _showable(text: str, length: int) -> str:
+    """Neither D-Bus nor the environment can carry a NUL. A cut is never silent."""
+    text = printable(text)
+    if len(text) <= length:
+        return text
+    return f"{text[:length]} [{len(text) - length} more characters: see `demur pending`]"
