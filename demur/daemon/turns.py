@@ -54,9 +54,11 @@ class Turns:
             await self._pass_batch_gate(job, audience)
         while not job.draft.finish:
             await self._enforcer.enforce(run, self._over_limit(job, quote), audience)
-            if verdict := cost_gate(run.budget, quote, agent=job.agent):
+            # A reply that has to start over gets an agent's larger grant, or it might never end.
+            agent = job.agent or job.draft.counted is not None
+            if verdict := cost_gate(run.budget, quote, agent=agent):
                 await self._enforcer.enforce(run, verdict, audience)
-                run.budget.agree(run.budget.grant_s(quote, agent=job.agent))
+                run.budget.agree(run.budget.grant_s(quote, agent=agent))
             async with self._host.turn(job.model) as engine:
                 await self._take_turn(job, engine, output, quote)
                 if not job.draft.finish:
@@ -66,9 +68,8 @@ class Turns:
                 if not self._enforcer.observing:
                     # A title that loops is cut off, and the task that it is for goes on.
                     raise HandBack(loop, final=not run.is_aside(job.request))
-        if job.draft.finish == "length" and job.draft.written_tokens >= (
-            job.draft.limit or math.inf
-        ):
+        capped = job.draft.written_tokens >= (job.draft.limit or math.inf)
+        if job.draft.finish == "length" and (capped or not job.offer.description.pauses):
             await self._enforcer.enforce(run, self._over_limit(job, None), audience)
 
     async def _pass_batch_gate(self, job: Job, audience: Audience) -> None:
@@ -92,6 +93,9 @@ class Turns:
         draft, forecaster, budget = job.draft, job.offer.forecaster, job.run.budget
         if self._over_limit(job, quote) and not self._enforcer.observing:
             return  # others spent it while this one was in the queue
+        pauses = job.offer.description.pauses
+        if not pauses:
+            draft.counted = draft.cached_tokens = None  # an attempt that was cut is paid for
         with self._metered(job, engine):
             if engine.placement is None:
                 with self._charged(job):
@@ -105,9 +109,12 @@ class Turns:
                 job.tell(quote := await job.offer.requote(engine))
                 if cost_gate(budget, quote, agent=job.agent):
                     return
-            limit_s = self._apply_limits(job, quote)
+            within_s = min(budget.remaining_s, self._apply_limits(job, quote))
+            # Observing must not change a reply, and one that cannot pause would be cut short.
+            left_alone = self._enforcer.observing and not pauses
             with self._charged(job), contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(min(budget.remaining_s, limit_s)) as output.scope:
+                async with asyncio.timeout(None if left_alone else within_s) as scope:
+                    output.scope = None if left_alone else scope
                     await engine.generate(draft, output.take)
 
     def _over_limit(self, job: Job, quote: Quote | None) -> Verdict | None:

@@ -37,6 +37,7 @@ class _Slot:
     engine: Engine
     idle_since: float
     users: int = 0
+    had_turn: bool = False  # so it may hold weights, even if its load was given up
     unused: asyncio.Event = field(default_factory=asyncio.Event)
     closing: asyncio.Task[None] | None = None
 
@@ -89,10 +90,11 @@ class Host:
         finally:
             self.waiting -= 1
         try:
-            if (other := self._loaded()) and other.model.source != model.source:
-                await asyncio.shield(self._close(other))
+            for other in list(self._slots.values()):
+                if other.had_turn and other.model.source != model.source:
+                    await asyncio.shield(self._close(other))
             async with self._using(model) as slot:
-                self._working, slot.model = slot, model
+                self._working, slot.model, slot.had_turn = slot, model, True
                 self._on_change()
                 try:
                     yield slot.engine
@@ -167,7 +169,8 @@ class Host:
         return slot.closing
 
     def _loaded(self) -> _Slot | None:
-        return next((slot for slot in self._slots.values() if slot.engine.placement), None)
+        # A server at a url has a placement from the start, though it may only have been quoted.
+        return next((s for s in self._slots.values() if s.had_turn and s.engine.placement), None)
 
     def _remaining_s(self, slot: _Slot) -> float:
         return slot.idle_since + self._idle_ttl_s() - time.monotonic()

@@ -6,6 +6,7 @@ from msgspec import structs
 
 from demur.chat import Options, Sampling
 from demur.chat_json import message_json
+from demur.engine.outside.history import portable
 from demur.engine.protocol import Draft
 
 
@@ -17,16 +18,17 @@ def request_body(model: str, draft: Draft) -> dict[str, Any]:
     optional: dict[str, Any] = {
         "max_tokens": min(filter(None, (options.max_tokens, draft.limit)), default=None),
         "stop": options.stop or None,
-        "response_format": schema
-        and {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}},
         "thinking_budget_tokens": options.thinking_budget,
     }
+    if schema is not None:
+        named = {"name": "reply", "schema": schema}
+        optional["response_format"] = {"type": "json_schema", "json_schema": named}
     if options.thinking is not None:
         optional["chat_template_kwargs"] = {"enable_thinking": options.thinking}
         optional["reasoning_effort"] = None if options.thinking else "none"  # Ollama's way
     return {
         "model": model,
-        "messages": list(map(message_json, draft.prompt.messages)),
+        "messages": list(map(message_json, portable(draft.prompt.messages))),
         "stream": True,
         "stream_options": {"include_usage": True},
         **sampling,
@@ -38,7 +40,7 @@ def request_body(model: str, draft: Draft) -> dict[str, Any]:
 def _tool_fields(options: Options) -> dict[str, Any]:
     # One tool and "required" forces it on every server; not all of them read a named choice.
     tools = [tool for tool in options.tools if options.forced_tool in (None, tool.name)]
-    if not tools:
+    if not tools or options.tool_choice == "none":  # Ollama reads no choice at all
         return {}
     functions = (
         structs.asdict(tool)

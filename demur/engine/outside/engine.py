@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import itertools
+import logging
 import time
 from collections.abc import AsyncGenerator, Callable, Sequence
 from io import BytesIO
@@ -14,18 +15,22 @@ from yarl import URL
 from demur.chat import Message, ReplyEvent, Request
 from demur.engine.outside import launcher
 from demur.engine.outside.body import request_body
-from demur.engine.outside.stream import Assembler, refusal
+from demur.engine.outside.refusals import RefusedError
+from demur.engine.outside.stream import Assembler
 from demur.engine.protocol import Description, Draft, Placement, Prepared, Progress, Prompt
-from demur.errors import EngineError
+from demur.errors import ConfigError, ContextOverflowError, EngineError
 from demur.forecast.measures import Device, Span
 from demur.models.library import Server
 
+_log = logging.getLogger(__name__)
 _CHARS_PER_TOKEN = 4
 _ASSUMED_WEIGHT_BYTES = 8 * 10**9
 _ASSUMED_REPLY_ROOM = 16_384
 _START_S = 600.0
 _POLL_S = 0.05
+_EXIT_S = 1.0
 _MAX_LINE_BYTES = 32 * 2**20
+_SHORTEST_CONTEXT = 2048
 
 
 class OutsideEngine:
@@ -34,7 +39,8 @@ class OutsideEngine:
         self._server = server
         self._on_exit = on_exit
         self._port = launcher.free_port() if server.command else 0
-        self._url = server.url.replace("{port}", str(self._port))
+        self._url = _checked_url(server, self._port)
+        self._warned_of_cuts = False
         self._process: asyncio.subprocess.Process | None = None
         self._last: Sequence[Message] = ()
         self._http = aiohttp.ClientSession(
@@ -50,10 +56,10 @@ class OutsideEngine:
         return self._process.pid if self._process else None
 
     async def start(self) -> Description:
-        server, host = self._server, URL(self._url).host
+        server, host = self._server, self._url.host
         local = host in ("localhost", "127.0.0.1", "::1")
         device = Device("server" if local else f"server {host}", gpu=True, threads=0, local=local)
-        place = server.command[0] if server.command else URL(self._url).host_port_subcomponent
+        place = server.command[0] if server.command else self._url.host_port_subcomponent
         return Description(
             device, _ASSUMED_WEIGHT_BYTES, f"{server.name} on {place}", server.context, pauses=False
         )
@@ -62,7 +68,9 @@ class OutsideEngine:
         tools = len(msgspec.json.encode(request.options.tools)) // _CHARS_PER_TOKEN
         length = _guess_tokens(request.messages) + tools
         prompt = Prompt(b"", (), 0, "", messages=request.messages, guessed_length=length)
-        context = max(self._server.context or length + _ASSUMED_REPLY_ROOM, length + 1)
+        context = self._server.context or length + _ASSUMED_REPLY_ROOM
+        if length >= context:  # some servers would drop the start of it, and say nothing
+            raise ContextOverflowError.of(length, context)
         return Prepared(prompt, self._guess_cached(prompt), context)
 
     async def cached_tokens(self, draft: Draft) -> int:
@@ -74,20 +82,20 @@ class OutsideEngine:
             self._process = await launcher.launch(self._server.command, self._port)
             self._watching = asyncio.create_task(self._process.wait())
             self._watching.add_done_callback(lambda _: self._on_exit())
-        deadline = time.monotonic() + _START_S
-        while self._process.returncode is None and time.monotonic() < deadline:
-            with contextlib.suppress(aiohttp.ClientError):
-                async with self._http.get(f"{self._url}/models") as response:
-                    if response.status < 500:  # llama-server says 503 while it loads
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_START_S):
+                while self._process.returncode is None:
+                    if await self._is_up():
                         self.placement = Placement()
                         return
-            await asyncio.sleep(_POLL_S)
+                    await asyncio.sleep(_POLL_S)
         code = self._process.returncode
         self._on_exit()
         raise EngineError(
             f"`{self._server.command[0]}` "
-            + (f"did not come up at {self._url}" if code is None else f"ended with code {code}")
-            + ". What it said is in demur's log. Check the model's command in the config."
+            + ("did not come up" if code is None else f"ended with code {code} before it served")
+            + f" at {self._url.origin()}. What it said is in demur's log. "
+            "Check the model's command in the config."
         )
 
     async def calibrate(self, emit: Callable[[Span], None]) -> None:
@@ -97,8 +105,7 @@ class OutsideEngine:
         self, draft: Draft, emit: Callable[[ReplyEvent | Progress | Span], None]
     ) -> None:
         assembler, started, first_at, shown = Assembler(), time.monotonic(), None, False
-        draft.cached_tokens, self._last = self._guess_cached(draft.prompt), draft.prompt.messages
-        guessed_cached = draft.cached_tokens
+        guessed_cached = self._guess_cached(draft.prompt)
         try:
             async with contextlib.aclosing(self._chunks(draft)) as chunks:
                 async for data in chunks:
@@ -110,19 +117,23 @@ class OutsideEngine:
             calls, draft.finish = assembler.end()
             for call in calls:
                 emit(call)
+        except EngineError:
+            if self._process:  # if it has crashed, a prompt retry must find that known
+                await asyncio.wait([self._watching], timeout=_EXIT_S)
+            raise
+        except RefusedError as refused:
+            raise refused.explained(self._server.api_key) from None
         except asyncio.CancelledError:
             draft.finish = "length" if shown else None  # with nothing shown, it can start over
+            draft.counted = draft.prompt.length, assembler.pieces
             raise
         finally:
-            details = assembler.usage and assembler.usage.prompt_tokens_details
-            reported = details.cached_tokens if details else None
-            if usage := assembler.usage:
-                draft.counted = usage.prompt_tokens, usage.completion_tokens
-            draft.cached_tokens = min(reported or 0, draft.prompt_tokens)  # a guess is never billed
+            reported = self._count(draft, assembler)
             if first_at:
                 cached = min(guessed_cached if reported is None else reported, draft.prompt_tokens)
                 emit(Span("read", first_at - started, draft.prompt_tokens - cached, cached))
-                written = max(draft.written_tokens - 1, 0) if assembler.pieces > 1 else 0
+            if first_at and assembler.pieces > 1:  # one piece says nothing about the pace
+                written = max(draft.written_tokens - 1, 0)
                 emit(Span("write", time.monotonic() - first_at, written, draft.prompt_tokens))
 
     async def close(self) -> None:
@@ -131,29 +142,83 @@ class OutsideEngine:
             await launcher.end(self._process)
         self.placement = None
 
+    async def _is_up(self) -> bool:
+        try:
+            async with self._http.get(self._endpoint("models"), allow_redirects=False) as response:
+                return response.status < 500  # llama-server says 503 while it loads
+        except aiohttp.ClientError:
+            return False
+
     async def _chunks(self, draft: Draft) -> AsyncGenerator[bytes, None]:
         data = msgspec.json.encode(request_body(self._server.name, draft))
-        url, headers = f"{self._url}/chat/completions", {"Content-Type": "application/json"}
         try:
-            async with self._http.post(url, data=BytesIO(data), headers=headers) as response:
-                if response.status != 200:
-                    raise refusal(response.status, await response.content.read(4096))
+            async with self._http.post(
+                self._endpoint("chat/completions"),
+                data=BytesIO(data),
+                headers={"Content-Type": "application/json"},
+                allow_redirects=False,  # a conversation goes only where the config says
+            ) as response:
+                if response.status != 200 or response.content_type == "text/html":
+                    raise RefusedError(response.status, await response.content.read(4096))
                 if response.content_type == "application/json":
                     yield await response.read()
                 async for line in response.content:
-                    if line.startswith(b"data:") and b"[DONE]" not in line[:12]:
-                        yield line[5:]
+                    # A line without its end is what a server leaves when it dies.
+                    whole = line.endswith((b"\n", b"[DONE]"))
+                    if whole and line.startswith(b"data:") and (chunk := line[5:].strip()):
+                        yield chunk
         except aiohttp.ClientError as error:
-            raise EngineError(
-                f"The model's server at {URL(url).origin()} failed ({type(error).__name__}). "
-                "Check that it is running, and the model's url in the config."
-            ) from None
+            cure = (
+                "What it said is in demur's log. If it has ended, the next request starts it again."
+                if self._server.command
+                else "Check that it is running, and the model's url in the config."
+            )
+            place, fault = self._url.origin(), type(error).__name__
+            raise EngineError(f"The model's server at {place} failed ({fault}). {cure}") from None
+
+    def _endpoint(self, path: str) -> URL:
+        return (self._url / path).with_query(self._url.query)
+
+    def _count(self, draft: Draft, assembler: Assembler) -> int | None:
+        """Put the server's own counts in the draft. Gives the cached tokens, if it reports them."""
+        if draft.counted is None:
+            return None  # it never took the request, so nothing was read
+        self._last, reported = draft.prompt.messages, None
+        if usage := assembler.usage:
+            draft.counted = usage.prompt_tokens or draft.prompt.length, usage.completion_tokens
+            details = usage.prompt_tokens_details
+            reported = details.cached_tokens if details else None
+        draft.cached_tokens = min(reported or 0, draft.prompt_tokens)  # a guess is never billed
+        guessed = draft.prompt.length
+        if guessed > max(2 * draft.prompt_tokens, _SHORTEST_CONTEXT) and not self._warned_of_cuts:
+            self._warned_of_cuts = True
+            _log.warning(
+                "%s counted %s tokens in a prompt of about %s, so its server may be cutting "
+                "prompts short. Give the model's context in the config, and clients will compact.",
+                *(self._server.name, draft.prompt_tokens, guessed),
+            )
+        return reported
 
     def _guess_cached(self, prompt: Prompt) -> int:
         """Servers keep the last conversation, so what it shares with this one is not read again."""
         pairs = zip(self._last, prompt.messages, strict=False)
         shared = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
         return max(prompt.length - _guess_tokens(prompt.messages[shared:]) - 1, 0) if shared else 0
+
+
+def _checked_url(server: Server, port: int) -> URL:
+    """No message repeats the url or the key, since either may be a secret."""
+    try:
+        url = URL(server.url.replace("{port}", str(port)))
+    except ValueError:
+        url = URL()
+    if not url.host or not url.port:
+        raise ConfigError(f'The url of {server.name} has to look like "http://host:8000/v1".')
+    if server.api_key and (url.user or url.password or not server.api_key.isprintable()):
+        raise ConfigError(
+            f"The api_key of {server.name} has to be one line, with no password in the url."
+        )
+    return url
 
 
 def _guess_tokens(messages: Sequence[Message]) -> int:

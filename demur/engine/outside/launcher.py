@@ -3,30 +3,17 @@
 import asyncio
 import contextlib
 import os
+import shutil
 import signal
 import socket
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-_PATIENCE_S = 10.0
-# Between the daemon and the server stands a keeper, which ends the server's whole process group
-# when its input closes. So the server goes with the daemon, even one that was killed.
-_KEEPER = """
-import os, signal, subprocess, sys, threading
-try:
-    server = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL)
-except OSError as error:
-    sys.exit(str(error))
-signal.signal(signal.SIGTERM, signal.SIG_IGN)
-def end():
-    os.read(0, 1)
-    os.killpg(0, signal.SIGTERM)
-    threading.Event().wait(5)
-    os.killpg(0, signal.SIGKILL)
-threading.Thread(target=end, daemon=True).start()
-sys.exit(server.wait())
-"""
+from demur.errors import EngineError
+
+_PATIENCE_S = 10.0  # longer than the keeper gives the server
+_KEEPER = Path(__file__).with_name("keeper.py")
 
 
 def free_port() -> int:
@@ -35,10 +22,16 @@ def free_port() -> int:
 
 
 async def launch(command: Sequence[str], port: int) -> asyncio.subprocess.Process:
-    words = (word.replace("{port}", str(port)) for word in command)
-    expanded = (str(Path.home() / word[2:]) if word.startswith("~/") else word for word in words)
+    """The result is the server's keeper."""
+    words = [word.replace("{port}", str(port)) for word in command]
+    words = [f"{Path.home()}{word[1:]}" if word.startswith("~/") else word for word in words]
+    if not shutil.which(words[0]):
+        raise EngineError(
+            f"`{command[0]}` is not a program that the daemon can find and run. In the model's "
+            "command, give its full path, and each argument as a word of its own."
+        )
     return await asyncio.create_subprocess_exec(
-        *(sys.executable, "-I", "-S", "-c", _KEEPER, *expanded),
+        *(sys.executable, "-I", "-S", str(_KEEPER), *words),
         stdin=asyncio.subprocess.PIPE,
         start_new_session=True,
     )
@@ -50,5 +43,5 @@ async def end(keeper: asyncio.subprocess.Process) -> None:
     with contextlib.suppress(TimeoutError):
         await asyncio.wait_for(keeper.wait(), _PATIENCE_S)
     with contextlib.suppress(ProcessLookupError):
-        os.killpg(keeper.pid, signal.SIGKILL)  # whatever the server left behind
+        os.killpg(keeper.pid, signal.SIGKILL)  # what is left if the keeper itself was killed
     await keeper.wait()

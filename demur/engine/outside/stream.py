@@ -1,6 +1,5 @@
 """A server's chunks, put together as reply events."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,10 +8,10 @@ import msgspec
 from msgspec import Struct
 
 from demur.chat import Finish, Reasoning, Text, ToolCall
-from demur.display import preview
-from demur.errors import BadRequestError, ContextOverflowError, DemurError, EngineError
+from demur.engine.outside.refusals import RefusedError
+from demur.errors import EngineError
 
-_OVERFLOW = re.compile(r"(?i)context[ _](length|size|window)|prompt is too long")
+_BROKEN_OFF = (None, "abort", "error")  # as finish reasons
 
 
 class _Function(Struct):
@@ -72,14 +71,17 @@ class Assembler:
         self._by_index: dict[int | None, _Call] = {}
 
     def take(self, data: bytes) -> Iterator[Text | Reasoning]:
+        if data == b"[DONE]":
+            self._reason = self._reason or "stop"
+            return
         try:
             chunk = _CHUNKS.decode(data)
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, ValueError) as error:
             raise EngineError(
                 f"The server's answer is no chat completion ({error}). Check its url."
             ) from None
         if chunk.error:
-            raise refusal(500, data)
+            raise RefusedError(500, data)
         self.usage = chunk.usage or self.usage
         for choice in (chunk.choices or [])[:1]:
             self._reason = choice.finish_reason or self._reason
@@ -94,9 +96,9 @@ class Assembler:
                 self._take_call(part.index, part.function or _Function())
 
     def end(self) -> tuple[list[ToolCall], Finish]:
-        if self._reason is None:
+        if self._reason in _BROKEN_OFF:
             raise EngineError("The server broke off in mid-reply. Try again, and see its log.")
-        cut = self._reason == "length"
+        cut = self._reason in ("length", "content_filter")
         calls = [
             ToolCall.new(call.name, "".join(call.arguments) or "{}")
             for call in (self._calls[:-1] if cut else self._calls)
@@ -114,14 +116,3 @@ class Assembler:
         call.arguments.append(
             arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
         )
-
-
-def refusal(status: int, body: bytes) -> DemurError:
-    text = body.decode(errors="replace")
-    if _OVERFLOW.search(text):
-        return ContextOverflowError(
-            "prompt is too long for this model's maximum context length. Shorten it. "
-            f"The server said: {preview(text, 400)}"
-        )
-    kind = BadRequestError if status in (400, 404, 413, 422) else EngineError
-    return kind(f"The model's server answered {status}: {preview(text, 400)}")
