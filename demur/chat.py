@@ -131,3 +131,4 @@ class Action(Struct, frozen=True):
     targets: tuple[str, ...] = ()
     edits: tuple[Edit, ...] = ()  # of the whole chain
     parts: "tuple[Action, ...]" = ()  # a chain's single commands, in order; else empty
+    guessed: bool = False  # the program is not known, and is judged by its name alone

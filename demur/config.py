@@ -1,6 +1,6 @@
 """The settings. `config.toml` is optional, and so is each line of it."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
@@ -85,6 +85,30 @@ class Price(Struct, frozen=True):
     output: Annotated[Amount, about("For a million tokens generated")]
 
 
+class DraftSettings(Struct, frozen=True):
+    min_confidence: Annotated[Natural, about("Of 100, as the model states it")] = 60
+    max_chars: Annotated[Positive, about("A longer draft is handed back")] = 2000
+    forbidden: Annotated[tuple[str, ...], about("Verbs that no task or draft may call for")] = (
+        "delete",
+        "overwrite",
+        "publish",
+    )
+
+
+class TaskSettings(Struct, frozen=True):
+    name: Annotated[str, Meta(min_length=1), about("Unique among the tasks")]
+    prompt: Annotated[str, Meta(min_length=1), about("What the agent is to do")]
+    folder: Annotated[str, about("Where it works")]
+    every: Annotated[Seconds | None, about("The time between two looks")] = None
+    cron: Annotated[str | None, about("Or a cron line, in local time")] = None
+    active_hours: Annotated[str | None, about('Such as `"08:00-20:00"`')] = None
+    probe: Annotated[str | None, about("A command. The task runs when its output changes")] = None
+    watch: Annotated[tuple[str, ...], about("Paths. The task runs when they change")] = ()
+    until: Annotated[str | None, about("As for `demur run`")] = None
+    budget: Annotated[Seconds, about("A hard limit on each run's engine time")] = Seconds(300)
+    model: Annotated[str | None, about("Unset: the default")] = None
+
+
 class ModelSettings(Struct, frozen=True):
     path: Annotated[str | None, about("A GGUF file. A relative path starts at the config")] = None
     hf: Annotated[str | None, about("`owner/repo:quant` on Hugging Face")] = None
@@ -124,6 +148,8 @@ class Settings(Struct, frozen=True):
     guards: GuardSettings = GuardSettings()
     rules: tuple[Rule, ...] = ()
     limits: LimitSettings = LimitSettings()
+    draft: DraftSettings = DraftSettings()
+    tasks: tuple[dict[str, Any], ...] = ()  # read one by one, so that a fault spoils only its own
     prices: dict[str, Price] = {}
     cache: CacheSettings = CacheSettings()
     models: dict[str, ModelSettings] = {}
@@ -139,4 +165,6 @@ TABLES: dict[str, type[Struct]] = {
     "limits.run": Limits,
     "limits.day": Limits,
     "prices.MODEL": Price,
+    "draft": DraftSettings,
+    "[tasks]": TaskSettings,
 }

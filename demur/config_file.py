@@ -8,7 +8,7 @@ from typing import Any, TypeVar, get_args, get_origin
 import msgspec
 from msgspec import Struct
 
-from demur.config import TABLES, Bytes, ModelSettings, Price, Seconds, Settings
+from demur.config import TABLES, Bytes, ModelSettings, Price, Seconds, Settings, TaskSettings
 from demur.errors import ConfigError
 from demur.units import parse_duration, parse_size
 
@@ -17,7 +17,7 @@ _Table = TypeVar("_Table", bound=Struct)
 
 def load_settings(path: Path) -> Settings:
     try:
-        return _table(tomllib.loads(path.read_text(encoding="utf-8-sig")), Settings, "")
+        return read_table(tomllib.loads(path.read_text(encoding="utf-8-sig")), Settings, "")
     except FileNotFoundError:
         return Settings()
     except UnicodeDecodeError:
@@ -36,7 +36,7 @@ def quantity(kind: type, value: object) -> object:
     return Seconds(parse_duration(value)) if kind is Seconds else Bytes(parse_size(value))
 
 
-def _table(values: object, kind: type[_Table], name: str) -> _Table:
+def read_table(values: object, kind: type[_Table], name: str) -> _Table:
     if not isinstance(values, dict):
         raise ValueError(f"{name} is a table. Start it with a line such as {_heading(kind)}")
     place = f" in [{name}]" if name else ""
@@ -56,21 +56,22 @@ def _table(values: object, kind: type[_Table], name: str) -> _Table:
 def _inner(value: object, kind: Any, name: str) -> object:
     """The tables inside a value are read one by one, so that a fault is given with its own name."""
     if isinstance(kind, type) and issubclass(kind, Struct):
-        return _table(value, kind, name)
+        return read_table(value, kind, name)
     if get_origin(kind) is dict and isinstance(value, dict):
         return {
-            key: _table(item, get_args(kind)[1], f"{name}.{key}") for key, item in value.items()
+            key: read_table(item, get_args(kind)[1], f"{name}.{key}") for key, item in value.items()
         }
     if get_origin(kind) is tuple:
         if not isinstance(value, list):
             raise ValueError(f"{name} is a list of tables. Start each with the line [[{name}]]")
-        return [_table(item, get_args(kind)[0], f"[{name}]") for item in value]
+        if get_origin(inner := get_args(kind)[0]) is not dict:
+            return [read_table(item, inner, f"[{name}]") for item in value]
     return value
 
 
 def _cure(key: str, value: object, kind: type[Struct]) -> str:
     for other in TABLES.values():
-        if key in other.__struct_fields__:
+        if key in other.__struct_fields__ and (other is Settings or kind is not TaskSettings):
             heading = _heading(other)
             return (
                 f"It belongs {f'under {heading}' if heading else 'at the top, above every [table]'}"

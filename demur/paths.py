@@ -34,6 +34,16 @@ class Paths(NamedTuple):
     def under(cls, home: Path) -> "Paths":
         return cls(home, home, home, home)
 
+    def environment(self) -> dict[str, str]:
+        """For a child process, which has to find these same folders from anywhere."""
+        home = {"DEMUR_HOME": str(self.state_dir)} if self == self.under(self.state_dir) else {}
+        systemds = ("NOTIFY_SOCKET", "WATCHDOG_USEC")
+        return {name: value for name, value in os.environ.items() if name not in systemds} | home
+
+    @property
+    def journals(self) -> Path:
+        return self.state_dir / "undo"
+
     @property
     def config(self) -> Path:
         return self.config_dir / "config.toml"

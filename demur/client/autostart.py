@@ -1,6 +1,5 @@
 """Starts the daemon for a command that found none."""
 
-import os
 import socket
 import subprocess
 import sys
@@ -40,14 +39,12 @@ def start_daemon(paths: Paths, connect: Callable[[], socket.socket | None]) -> s
 
 
 def _spawn(paths: Paths, log: int) -> subprocess.Popen[bytes]:
-    home = {"DEMUR_HOME": str(paths.state_dir)} if paths == Paths.under(paths.state_dir) else {}
-    inherited = {k: v for k, v in os.environ.items() if k not in ("NOTIFY_SOCKET", "WATCHDOG_USEC")}
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "demur", "serve"],
         stdin=subprocess.DEVNULL,
         stdout=log,
         stderr=log,
         cwd="/",
-        env=inherited | home,
+        env=paths.environment(),
         start_new_session=True,
     )

@@ -17,7 +17,9 @@ from demur.daemon.pipeline import Pipeline
 from demur.daemon.questions import Questions
 from demur.daemon.quoting import Quoter
 from demur.daemon.runs import Runs
+from demur.daemon.scheduled import Scheduled
 from demur.daemon.systemd import notify, watchdog_interval_s
+from demur.daemon.task_quote import TaskQuoter
 from demur.daemon.turns import Turns
 from demur.engine.cache_folder import prune
 from demur.engine.outside.engine import OutsideEngine
@@ -61,10 +63,21 @@ class Daemon:
         self._turns = Turns(
             self.settings, self.host, self.enforcer, accounts, self.events, self._nvml
         )
+        quoter = Quoter(self.host, self.ledger)
+        self.task_quoter = TaskQuoter(self.settings, self.runs, quoter, self.enforcer, self.ledger)
+        self.scheduled = Scheduled(
+            settings=self.settings,
+            ledger=self.ledger,
+            timers=self._timers,
+            questions=self.questions,
+            notifier=self.notifier,
+            events=self.events,
+            user_at_work=self._turns.user_at_work,
+        )
         self.pipeline = Pipeline(
             settings=self.settings,
             runs=self.runs,
-            quoter=Quoter(self.host, self.ledger),
+            quoter=quoter,
             turns=self._turns,
             enforcer=self.enforcer,
             ledger=self.ledger,
@@ -115,6 +128,7 @@ class Daemon:
         }
 
     async def close(self) -> None:
+        await self.scheduled.close()
         await self.pipeline.close()
         await self.host.unload()
         await self.notifier.close()
@@ -144,6 +158,7 @@ class Daemon:
             self._timers.cancel("heartbeat")
         prune(self._cache_limits())
         self.host.expire()
+        self.scheduled.apply_settings()
 
     def _beat(self) -> None:
         if not self.host.busy:

@@ -5,6 +5,7 @@ import contextlib
 import html
 import os
 from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import Any
 
 from dbus_fast import DBusFastError, Message, MessageType, Variant
@@ -23,9 +24,9 @@ class NoDesktopError(Exception):
 async def notify(
     title: str,
     body: str,
-    buttons: Mapping[str, str],
-    pressed: Callable[[str], None],
-    withdrawn: asyncio.Event,
+    buttons: Mapping[str, str] = MappingProxyType({}),
+    pressed: Callable[[str], None] = lambda _: None,
+    withdrawn: asyncio.Event | None = None,
 ) -> None:
     """Show it until `withdrawn` is set. Dismissing it, or a click on its body, presses nothing."""
     runtime = os.environ.get("XDG_RUNTIME_DIR", f"/run/user/{os.getuid()}")
@@ -38,11 +39,21 @@ async def notify(
         if "body-markup" in (await _call(bus, "GetCapabilities")).body[0]:
             body = html.escape(body, quote=False)
         actions = [word for button in buttons.items() for word in button]
-        fields = ["demur", 0, "dialog-question", title, body, actions, {"urgency": _CRITICAL}]
+        fields = [
+            "demur",
+            0,
+            "dialog-question",
+            title,
+            body,
+            actions,
+            {"urgency": _CRITICAL} if buttons else {},
+        ]
         await _listen(bus)
-        if withdrawn.is_set():
+        if withdrawn and withdrawn.is_set():
             return
         shown = await _call(bus, "Notify", "susssasa{sv}i", [*fields, _NEVER_EXPIRES])
+        if withdrawn is None:
+            return
 
         def on_signal(signal: Message) -> None:
             # Any program on the bus can send this signal, so only the server's own counts.

@@ -78,6 +78,8 @@ class GuardApi:
             run = self._runs.begin(heard, caller, time.monotonic())
         elif text:
             run.watch.hear(*heard)
+        if body.unattended:
+            run.watch.leave_unattended()
         self._ledger.put("runs", run_row(self._runs.join(run, caller)))
         return self._standing(run)
 

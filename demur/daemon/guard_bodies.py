@@ -32,6 +32,7 @@ class Start(Addressed, kw_only=True):
     task: str = ""
     previous: str | None = None
     limits: Limits = Limits()
+    unattended: bool = False  # nobody is there, so nothing is assumed
 
 
 class Check(Addressed, kw_only=True):

@@ -39,40 +39,53 @@ class Notifier:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
+    def announce(self, task: str, text: str) -> None:
+        """A scheduled task's result. It needs no answer, and stays until it is dismissed."""
+        (over := asyncio.Event()).set()
+        self._start(_show(f"demur: {task}", _showable(text, _BODY_CHARS)))
+        self._tell_command(text, {"reason": "task", "task": task}, over)
+
+    def _tell_command(self, text: str, fields: dict[str, str], closed: asyncio.Event) -> None:
+        if command := self._settings.current.notify_command:
+            words = ("/bin/sh", "-c", command) if isinstance(command, str) else command
+            self._start(_run_command(words, text, fields, closed))
+
     def _open(self, question: Question) -> None:
         closed = self._closed[question.id] = asyncio.Event()
         self._start(self._on_the_desktop(question, closed))
-        if command := self._settings.current.notify_command:
-            words = ("/bin/sh", "-c", command) if isinstance(command, str) else command
-            self._start(_run_command(words, question, closed))
+        fields = {name: getattr(question, name) for name in ("id", "run", "reason", "task")}
+        self._tell_command(question.question, fields, closed)
 
     def _start(self, work: Coroutine[Any, Any, None]) -> None:
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._tasks.discard)
 
     async def _on_the_desktop(self, question: Question, closed: asyncio.Event) -> None:
-        from demur.daemon.desktop import NoDesktopError, notify  # an idle daemon does without it
-
         def answer(choice: str) -> None:
             with contextlib.suppress(DemurError):  # another answer came first
                 self._questions.answer(question.id, "yes" if choice == "yes" else "no")
 
         text = _showable(question.question, _BODY_CHARS)
         body = f"{text}\n\nTask: {question.task}\ndemur approve {question.id}"
-        try:
-            await notify(
-                "demur needs an answer", body, {"yes": "Proceed", "no": "Stop"}, answer, closed
-            )
-        except NoDesktopError as error:
-            log_once(f"Questions are not shown on the desktop: {error}")
+        await _show("demur needs an answer", body, {"yes": "Proceed", "no": "Stop"}, answer, closed)
 
 
-async def _run_command(words: Sequence[str], question: Question, closed: asyncio.Event) -> None:
-    """The question goes in the environment and on standard input, never into the command."""
-    fields = ("id", "run", "reason", "task", "question")
+async def _show(title: str, body: str, *asking: Any) -> None:
+    from demur.daemon.desktop import NoDesktopError, notify  # an idle daemon does without it
+
+    try:
+        await notify(title, body, *asking)
+    except NoDesktopError as error:
+        log_once(f"Questions are not shown on the desktop: {error}")
+
+
+async def _run_command(
+    words: Sequence[str], text: str, fields: dict[str, str], closed: asyncio.Event
+) -> None:
+    """The text goes in the environment and on standard input, never into the command."""
     environment = {
-        f"DEMUR_{name.upper()}": _showable(getattr(question, name), _VARIABLE_CHARS)
-        for name in fields
+        f"DEMUR_{name.upper()}": _showable(value, _VARIABLE_CHARS)
+        for name, value in (fields | {"question": text}).items()
     }
     try:
         process = await asyncio.create_subprocess_exec(
@@ -88,7 +101,7 @@ async def _run_command(words: Sequence[str], question: Question, closed: asyncio
         async with asyncio.timeout(None) as patience:
             overdue = asyncio.create_task(_run_out(patience, closed))
             try:
-                await process.communicate(f"{printable(question.question)}\n".encode())
+                await process.communicate(f"{printable(text)}\n".encode())
             finally:
                 overdue.cancel()
         if process.returncode:

@@ -14,6 +14,7 @@ def run_row(run: Run) -> Row:
         "session": run.session,
         "folder": run.folder,
         "task": run.task,
+        "size": run.size,
         "steps": run.watch.steps,
         "allowance_s": run.budget.allowance_s,
         "agreed_s": run.budget.agreed_s,

@@ -26,6 +26,8 @@ from demur.hardware.meter import Meter
 from demur.hardware.nvidia import Nvml
 from demur.scheduler.host import Host
 
+_BETWEEN_STEPS_S = 30.0
+
 
 class Turns:
     def __init__(
@@ -38,12 +40,17 @@ class Turns:
         nvml: Nvml,
     ) -> None:
         self.working: Job | None = None
+        self._attended_at = -math.inf
         self._settings = settings
         self._host = host
         self._enforcer = enforcer
         self._accounts = accounts
         self._events = events
         self._nvml = nvml
+
+    def user_at_work(self) -> bool:
+        """Now or a moment ago: an agent leaves the engine free while it runs a tool."""
+        return self._host.busy or time.monotonic() - self._attended_at < _BETWEEN_STEPS_S
 
     async def generate(self, job: Job, audience: Audience) -> None:
         run, quote = job.run, job.offer.quote
@@ -149,6 +156,8 @@ class Turns:
             yield
         finally:
             self.working = None
+            if not job.run.watch.unattended:
+                self._attended_at = time.monotonic()
             job.draws.append(draw := meter.stop())
             read, written = draft.read_tokens - read, draft.written_tokens - written
             paid = money(job.price, read, written)

@@ -32,11 +32,8 @@ def reply_tokens(
     past: Sequence[Length], size: Size, *, thinking: bool, written: int, ceiling: int
 ) -> Range:
     """The tokens still to come, of a reply that has `written` and can have `ceiling` in all."""
-    errors = [math.log(max(p.tokens, 1) / _assumed(p.size, p.thinking)) for p in past]
-    count = len(errors) + _PRIOR_REPLIES
-    shift = sum(errors) / count
-    variance = (sum((e - shift) ** 2 for e in errors) + _PRIOR_REPLIES * _PRIOR_SPREAD**2) / count
-    lengths = statistics.NormalDist(math.log(_assumed(size, thinking)) + shift, variance**0.5)
+    ratios = [max(p.tokens, 1) / _assumed(p.size, p.thinking) for p in past]
+    lengths = log_normal(ratios, _assumed(size, thinking))
     passed = lengths.cdf(math.log(written)) if written else 0.0
 
     def remaining(share: float, at_least: float) -> float:
@@ -45,6 +42,15 @@ def reply_tokens(
         return max(min(max(total, written * at_least), ceiling) - written, 1)
 
     return Range(remaining(0.1, 1.05), remaining(0.5, 1.4), remaining(0.9, 2.5))
+
+
+def log_normal(ratios: Sequence[float], assumed: float) -> statistics.NormalDist:
+    """The distribution of a figure's logarithm, given how earlier ones compared to `assumed`."""
+    errors = list(map(math.log, ratios))
+    count = len(errors) + _PRIOR_REPLIES
+    shift = sum(errors) / count
+    variance = (sum((e - shift) ** 2 for e in errors) + _PRIOR_REPLIES * _PRIOR_SPREAD**2) / count
+    return statistics.NormalDist(math.log(assumed) + shift, variance**0.5)
 
 
 def _assumed(size: Size, thinking: bool) -> int:

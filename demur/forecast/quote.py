@@ -42,10 +42,8 @@ class Cost(Struct, frozen=True):
     money: float | None = None  # None for a model with no price
 
     def sentence(self) -> str:
-        if self.watt_hours is None:
-            return "The model did not run."
         return (
-            f"Took {format_duration(self.seconds)} and {format_energy(self.watt_hours)} "
+            f"Took {format_duration(self.seconds)} and {format_energy(self.watt_hours or 0)} "
             f"({self.power_source}): {self.prompt_tokens:,} tokens in"
             + (f" ({self.cached_tokens:,} cached)" if self.cached_tokens else "")
             + f", {self.reply_tokens:,} out."

@@ -20,6 +20,7 @@ _NAMED_VERBS = 3
 
 class HighStakes:
     def __init__(self, rules: Sequence[Rule], fingerprint: Fingerprinter) -> None:
+        self.unattended = False  # then an unknown program is not taken on trust either
         self._rules = rules
         self._fingerprint = fingerprint
         self._granted: Recent[str, None] = Recent(1024)
@@ -42,7 +43,8 @@ class HighStakes:
         parts = [
             part
             for proposal in proposals
-            for part in high_parts(proposal.action)
+            for part in proposal.action.parts or (proposal.action,)
+            if part.risk == "high" or (self.unattended and part.guessed)
             if not self._covers(_permit(part), workspace)
         ]
         if parts:
@@ -121,6 +123,8 @@ def _sentence(parts: Sequence[Action]) -> str:
         dict.fromkeys(
             "the call reaches demur's own questions or files"
             if part.verb == SELF
+            else f"`{preview(part.verb, 40)}` is an unknown program, and nobody is watching"
+            if part.risk != "high"
             else f"`{preview(part.verb, 40)}` {effects.get(part.kind, 'is hard to undo')}"
             for part in parts
         )

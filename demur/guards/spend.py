@@ -53,6 +53,12 @@ def unknown_pricing(purses: Iterable[Purse], model: str) -> Verdict | None:
     return None
 
 
+def never_measured(model: str) -> Verdict:
+    """For an unattended run, whose budget cannot be judged from an assumption."""
+    sentence = f"{model!r} has never been measured here. Use it once yourself, with `demur ask`."
+    return Verdict("stop", "unknown_model_pricing", sentence)
+
+
 def over_budget(purses: Iterable[Purse], needed: Spend) -> Verdict | None:
     """Whether a limit is used up, or `needed` would pass it."""
     for scope, limits, spent in purses:

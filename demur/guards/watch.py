@@ -58,6 +58,13 @@ class Watch:
         """The working folder, as given or as the agent's harness states it."""
         return self._workspace.cwd
 
+    @property
+    def unattended(self) -> bool:
+        return self._stakes.unattended
+
+    def leave_unattended(self) -> None:
+        self._stakes.unattended = True
+
     def hear(self, text: str, scores: Scores) -> None:
         """The person's latest words. New ones may change everything, so loops start afresh."""
         if not text.strip() or is_observation(text) or (self._heard and is_complaint(text)):

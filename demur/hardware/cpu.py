@@ -25,3 +25,8 @@ def cpu_seconds(pid: int) -> float | None:
     except (psutil.Error, ValueError):
         return None
     return times.user + times.system
+
+
+def on_battery() -> bool:
+    battery = psutil.sensors_battery()
+    return battery is not None and battery.power_plugged is False

@@ -47,6 +47,12 @@ class Nvml:
                 self._milli_sum(self._api.nvmlDeviceGetPowerUsage, handles),
             )
 
+    def load(self) -> float | None:
+        """The share of the last moment that the busiest card spent working."""
+        with self._lock:
+            rates = [self._ask(self._api.nvmlDeviceGetUtilizationRates, h) for h in self._open()]
+            return max((rate.gpu / 100 for rate in rates if rate), default=None)
+
     def close(self) -> None:
         with self._lock:
             if self._handles is not None:

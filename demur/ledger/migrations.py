@@ -15,6 +15,7 @@ def m001_initial(db: Database) -> None:
             "session": str,
             "folder": str,
             "task": str,
+            "size": str,
             "steps": int,
             "allowance_s": float,
             "agreed_s": float,
@@ -100,4 +101,16 @@ def m001_initial(db: Database) -> None:
             "enforced": int,
         },
         pk="id",
+    )
+    db.table("tasks").create(
+        {
+            "name": str,
+            "looked_at": float,
+            "probed": str,
+            "failures": int,
+            "run": str,
+            "outcome": str,
+            "summary": str,
+        },
+        pk="name",
     )

@@ -72,6 +72,18 @@ class Ledger:
         with self._writing():
             self._put(table, row)
 
+    def rows(self, table: str) -> list[dict[str, Any]]:
+        return list(self._db.table(table).rows)
+
+    def task_seconds(self, profile: str, client: str, size: str) -> list[float]:
+        """The engine time of a client's latest runs of one size that ended well."""
+        query = f"""
+            select spent_s from runs where client = ? and size = ? and ending is not null
+            and spent_s > 0 and exists (select 1 from requests where run = runs.id and +profile = ?)
+            order by started_at desc limit {HISTORY}
+        """
+        return [seconds for (seconds,) in self._db.execute(query, [client, size, profile])]
+
     def spent_since(self, since: float) -> Spend:
         query = (
             "select total(prompt_tokens - cached_tokens + reply_tokens), total(engine_s), "

@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from itertools import takewhile
 
+from msgspec.structs import replace
+
 from demur.chat import Action
 from demur.classifier.action import sql
 from demur.classifier.action.command import Arguments
@@ -19,6 +21,10 @@ _ONLY_LOOKS = ("read", "wait", "test")
 
 def unknown(path: str, arguments: Arguments, *, own: bool = False) -> Action:
     """Never low. `own` is a script that the run wrote, whose name is about its coding task."""
+    return replace(_by_name(path, arguments, own=own), guessed=True)
+
+
+def _by_name(path: str, arguments: Arguments, *, own: bool) -> Action:
     name, operands = posixpath.basename(path) or path, arguments.operands
     words = words_of(posixpath.splitext(name)[0])
     leading = _subcommands(operands, 3)

@@ -7,14 +7,21 @@ from demur.daemon.http.context import DAEMON
 from demur.daemon.questions import Choice
 from demur.daemon.run import HandBack
 from demur.daemon.wire import json_response, open_stream, read_json, sse
+from demur.display import preview
 from demur.errors import BadRequestError
-from demur.guards.verdict import Verdict
+from demur.guards.verdict import Reason, Verdict
 
 routes = web.RouteTableDef()
 
 
 class _Answer(Struct):
     answer: Choice
+
+
+class _Stop(Struct):
+    reason: Reason = "cancelled"
+    sentence: str = "A person stopped the run."
+    draft: str = ""
 
 
 @routes.get("/v1/status")
@@ -37,6 +44,7 @@ async def pending(request: web.Request) -> web.Response:
 async def answer(request: web.Request) -> web.Response:
     choice = (await read_json(request, _Answer)).answer
     question = request.app[DAEMON].questions.answer(request.match_info["id"], choice)
+    request.app[DAEMON].scheduled.wake()  # a task may have been waiting for this yes
     return json_response(structs.asdict(question) | {"answer": choice})
 
 
@@ -52,8 +60,9 @@ async def runs(request: web.Request) -> web.Response:
 async def stop(request: web.Request) -> web.Response:
     daemon = request.app[DAEMON]
     run = daemon.runs.get(request.match_info["id"])
-    cause = HandBack(Verdict("stop", "cancelled", "A person stopped the run."))
-    stopped = daemon.enforcer.hand_back(run, cause)
+    body = await read_json(request, _Stop) if request.body_exists else _Stop()
+    cause = HandBack(Verdict("stop", body.reason, preview(body.sentence, 500)))
+    stopped = daemon.enforcer.hand_back(run, cause, body.draft)
     return json_response(
         {"run": run.id, "stop_reason": stopped.verdict.reason, "card": stopped.card}
     )
