@@ -2,6 +2,8 @@
 
 import json
 import os
+import pty
+import select
 import sqlite3
 import subprocess
 import sys
@@ -40,6 +42,26 @@ def gone(pid):
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+class Screen:
+    """A command on a terminal of its own."""
+
+    def __init__(self, home, *arguments, **options):
+        self.text = ""
+        self._terminal, theirs = pty.openpty()
+        command = ["setsid", "--ctty", "--wait", *DEMUR, *arguments]
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+        self.process = subprocess.Popen(command, env=home.env, **streams, **options)
+        home.children.append(self.process)
+
+    def expect(self, wanted):
+        while wanted not in self.text:
+            assert select.select([self._terminal], [], [], 60)[0], self.text
+            self.text += os.read(self._terminal, 4096).decode()
+
+    def type(self, keys):
+        os.write(self._terminal, keys.encode())
 
 
 class Home:

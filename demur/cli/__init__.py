@@ -18,6 +18,10 @@ HANDED_BACK = 3
 COMMANDS = {
     "ask": "ask",
     "estimate": "ask",
+    "draft": "draft",
+    "run": "run",
+    "undo": "run",
+    "tasks": "tasks",
     "launch": "launch",
     "pending": "questions",
     "approve": "questions",

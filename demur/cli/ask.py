@@ -1,9 +1,5 @@
 """`demur ask` and `demur estimate`."""
 
-import os
-import select
-import stat
-import sys
 from typing import Annotated, Any
 
 import msgspec
@@ -12,10 +8,10 @@ import typer
 from demur.cli import HANDED_BACK
 from demur.cli.follow import Follower
 from demur.cli.obtain import obtain_model, warn_of_unused_card
-from demur.cli.options import Allow, ModelName
+from demur.cli.options import Allow, ModelName, NoWait
 from demur.cli.output import AsJson, note, print_json, show
+from demur.cli.piped import piped_text
 from demur.client import Connection
-from demur.errors import BadRequestError
 from demur.forecast.quote import Quote
 
 Words = Annotated[
@@ -34,9 +30,7 @@ def ask(
     temperature: Annotated[float | None, typer.Option(min=0, help="0 is repeatable.")] = None,
     seed: Annotated[int | None, typer.Option(help="Makes sampling repeatable.")] = None,
     allow: Allow = 0,
-    no_wait: Annotated[
-        bool, typer.Option("--no-wait", help="Hand back at once instead of asking.")
-    ] = False,
+    no_wait: NoWait = False,
     download: Download = False,
     as_json: AsJson = False,
 ) -> None:
@@ -52,6 +46,7 @@ def ask(
     if as_json:
         print_json(result)
     if result["stop_reason"]:
+        note(result["card"])
         raise typer.Exit(HANDED_BACK)
 
 
@@ -90,7 +85,7 @@ def _body(
     *,
     download: bool,
 ) -> dict[str, Any]:
-    text = "\n\n".join(filter(str.strip, [" ".join(words or ()), _piped(optional=bool(words))]))
+    text = "\n\n".join(filter(str.strip, [" ".join(words or ()), piped_text(optional=bool(words))]))
     if not text:
         raise typer.BadParameter("There is no text. Give it as an argument, or pipe it in.")
     messages = [{"role": "system", "content": system}] if system else []
@@ -99,18 +94,3 @@ def _body(
         "messages": [*messages, {"role": "user", "content": text}],
         "max_tokens": max_tokens,
     }
-
-
-def _piped(*, optional: bool) -> str:
-    if sys.stdin is None or sys.stdin.isatty():
-        return ""
-    mode = os.fstat(0).st_mode
-    if optional and not (stat.S_ISFIFO(mode) or stat.S_ISREG(mode)):
-        return ""
-    if not select.select([0], [], [], 2)[0]:
-        note("Waiting for standard input. If there is none, add `< /dev/null`.")
-    try:
-        with open(0, encoding="utf-8-sig", closefd=False) as piped:
-            return piped.read()
-    except UnicodeDecodeError:
-        raise BadRequestError("Standard input is not UTF-8 text. Convert it first.") from None

@@ -19,7 +19,11 @@ _ELSEWHERE = {"yes": "Approved elsewhere.", "no": "Declined elsewhere."}
 
 
 class Follower:
-    def __init__(self, daemon: Connection, *, wait: bool, echo: bool) -> None:
+    def __init__(self, daemon: Connection, *, wait: bool, echo: bool, quotes: bool = True) -> None:
+        """With `echo` the text is shown as it comes. With `quotes`, so are quote and cost."""
+        self._quotes = quotes
+        self._calls: list[dict[str, Any]] = []
+        self._card: str | None = None
         self._daemon = daemon
         self._wait = wait
         self._echo = echo
@@ -42,9 +46,15 @@ class Follower:
                 show("")
         self._mid_line, finish = False, chunk["choices"][0]["finish_reason"]
         if finish == "length":
-            self._note("The reply is cut short: it reached --max-tokens or the end of the context.")
-        self._note(msgspec.convert(chunk["demur"]["cost"], Cost).sentence())
-        reply = {"text": "".join(self._text), "reasoning": "".join(self._reasoning)}
+            self._note("The reply is cut short: it reached its token limit, or the context's end.")
+        if self._quotes and (cost := msgspec.convert(chunk["demur"]["cost"], Cost)).seconds:
+            self._note(cost.sentence())
+        reply = {
+            "text": "".join(self._text),
+            "reasoning": "".join(self._reasoning),
+            "tool_calls": self._calls,
+            "card": self._card,
+        }
         return {"model": chunk["model"], **reply, "finish_reason": finish, **chunk["demur"]}
 
     def _take(self, choice: dict[str, Any], demur: dict[str, Any]) -> None:
@@ -57,15 +67,16 @@ class Follower:
             self._quote = None
         if "answer" in demur and self._end_question() and demur["answer"] in _ELSEWHERE:
             self._note(_ELSEWHERE[demur["answer"]])
-        if "quote" in demur and not choice["finish_reason"]:
+        if self._quotes and "quote" in demur and not choice["finish_reason"]:
             self._take_quote(demur, first="role" in delta)
         if progress := demur.get("progress"):
             self._flash(f"{progress['stage'].capitalize()}... {progress['fraction']:.0%}")
+        self._calls += delta.get("tool_calls", ())
         if thought := delta.get("reasoning_content"):
             self._reasoning.append(thought)
             self._flash(f"Thinking... {len(self._reasoning):,} tokens")
         if (text := delta.get("content")) and demur.get("stop_reason"):
-            self._note(text.strip())
+            self._card = text.strip()
         elif text:
             self._text.append(text)
             if self._echo:

@@ -22,3 +22,4 @@ ModelName = Annotated[
     str | None,
     typer.Option("--model", "-m", help="A name, the path of a GGUF file, or owner/repo:quant."),
 ]
+NoWait = Annotated[bool, typer.Option("--no-wait", help="Hand back at once instead of asking.")]

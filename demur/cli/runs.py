@@ -38,14 +38,15 @@ def stop(
 
 
 def run_line(run: dict[str, Any]) -> str:
-    cost = [
-        f"{run['steps']} step{'' if run['steps'] == 1 else 's'}",
-        format_duration(run["engine_s"]),
-    ]
+    started = time.strftime("%b %d %H:%M", time.localtime(run["started_at"]))
+    state = run["stop_reason"] or run["ending"] or "unfinished"
+    return f"{run['id']}  {started}  {run['client']}: {state}, {run_cost(run)}\n    {run['task']}"
+
+
+def run_cost(run: dict[str, Any]) -> str:
+    cost = [f"{run['steps']} step{'s' * (run['steps'] != 1)}", format_duration(run["engine_s"])]
     if run["watt_hours"] is not None:
         cost.append(f"{format_energy(run['watt_hours'])} ({run['power_source']})")
     if run["money"]:
         cost.append(f"{run['money']:.4g} in money")
-    started = time.strftime("%b %d %H:%M", time.localtime(run["started_at"]))
-    state = run["stop_reason"] or run["ending"] or "unfinished"
-    return f"{run['id']}  {started}  {run['client']}: {state}, {', '.join(cost)}\n    {run['task']}"
+    return ", ".join(cost)

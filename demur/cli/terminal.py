@@ -29,6 +29,10 @@ class Terminal:
         self._put(question)
         return self._read()
 
+    def ask(self, question: str) -> str:
+        self._put(question, "\n> ")
+        return os.read(self._descriptor, 4096).decode(errors="replace").strip()
+
     def confirm_meanwhile(self, question: str, then: Callable[[bool], None]) -> Callable[[], bool]:
         """Ask on another thread. The result withdraws the question, and says if it was in time."""
         withdrawn, withdraw = os.pipe()
@@ -51,9 +55,9 @@ class Terminal:
         (thread := threading.Thread(target=wait, daemon=True)).start()
         return end
 
-    def _put(self, question: str) -> None:
+    def _put(self, question: str, cue: str = " [y/N] ") -> None:
         termios.tcflush(self._descriptor, termios.TCIFLUSH)  # what was typed before is no answer
-        os.write(self._descriptor, f"{printable(question)} [y/N] ".encode())
+        os.write(self._descriptor, f"{printable(question)}{cue}".encode())
 
     def _read(self) -> bool:
         return os.read(self._descriptor, 1024).strip().lower() in (b"y", b"yes")

@@ -1,39 +1,15 @@
 """The commands, as a person or a script runs them."""
 
 import json
-import os
-import pty
-import select
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.harness import DEMUR, STORY
+from tests.harness import STORY, Screen
 
 ALWAYS_ASK = "[budget]\nask_over = 0"
 CAPITAL = ("What is the capital of France?", "--temperature", "0", "--max-tokens", "20")
-
-
-class Screen:
-    """A command on a terminal of its own."""
-
-    def __init__(self, home, *arguments):
-        self.text = ""
-        self._terminal, theirs = pty.openpty()
-        command = ["setsid", "--ctty", "--wait", *DEMUR, *arguments]
-        self.process = subprocess.Popen(
-            command, stdin=theirs, stdout=theirs, stderr=theirs, env=home.env
-        )
-        home.children.append(self.process)
-
-    def expect(self, wanted):
-        while wanted not in self.text:
-            assert select.select([self._terminal], [], [], 60)[0], self.text
-            self.text += os.read(self._terminal, 4096).decode()
-
-    def type(self, keys):
-        os.write(self._terminal, keys.encode())
 
 
 def test_ask_starts_the_daemon_quotes_answers_and_gives_the_cost(home, downloads):

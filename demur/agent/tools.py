@@ -1,0 +1,152 @@
+"""What the agent can do. Each tool is a method, and its signature is what the model is shown."""
+
+import contextlib
+import difflib
+import inspect
+import itertools
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Protocol
+
+import msgspec
+
+from demur.agent.files import ToolError, inside, read_text, write_atomically
+from demur.agent.journal import Change, Journal
+from demur.agent.shell import run_shell
+
+_READING = ("read_file", "search", "ask_user")
+_CHANGING = ("edit_file", "write_file", "shell")
+_PAGE_CHARS = 8000
+_MAX_MATCHES = 100
+_MAX_SEARCHED_BYTES = 2**21
+_NOT_SEARCHED = {".git", ".venv", "node_modules", "__pycache__"}
+
+
+class Person(Protocol):
+    def show(self, text: str) -> None: ...
+
+    def ask(self, question: str) -> str:
+        """Raises if there is nobody to answer."""
+
+
+class Toolbox:
+    def __init__(self, folder: Path, journal: Journal, person: Person, *, read_only: bool) -> None:
+        self.changes: list[str] = []  # what has been done, for the closing report
+        self.in_flight: str | None = None  # a command that has begun and not ended
+        self._folder = folder
+        self._journal = journal
+        self._person = person
+        names = _READING if read_only else _READING + _CHANGING
+        self._tools: dict[str, Callable[..., str]] = {name: getattr(self, name) for name in names}
+
+    def definitions(self) -> list[dict[str, Any]]:
+        definitions = []
+        for name, tool in self._tools.items():
+            schema = msgspec.json.schema(_arguments_of(tool))["$defs"]["Arguments"]
+            del schema["title"]
+            function = {"name": name, "description": inspect.getdoc(tool), "parameters": schema}
+            definitions.append({"type": "function", "function": function})
+        return definitions
+
+    def call(self, name: str, arguments: str) -> str:
+        if (tool := self._tools.get(name)) is None:
+            return f"Error: there is no tool {name!r} in this run. Use {', '.join(self._tools)}."
+        try:
+            given = msgspec.json.decode(arguments, type=_arguments_of(tool))
+            return tool(*msgspec.structs.astuple(given))
+        except (ToolError, OSError, ValueError, re.error, msgspec.DecodeError) as error:
+            return f"Error: {error}"
+
+    def read_file(self, path: str, first_line: int = 1) -> str:
+        """Read a file, or list a folder."""
+        self._person.show(f"read {path}")
+        if (place := inside(self._folder, path)).is_dir():
+            lines = [f"{p.name}{'/' * p.is_dir()}\n" for p in sorted(place.iterdir())]
+        else:
+            lines = read_text(place).splitlines(keepends=True)
+        start = max(first_line - 1, 0)
+        sizes = itertools.accumulate(map(len, lines[start:]))
+        end = start + max(sum(size <= _PAGE_CHARS for size in sizes), 1)
+        page = "".join(lines[start:end])
+        if len(page) > _PAGE_CHARS:
+            page = f"{page[:_PAGE_CHARS]}\n[the rest of this long line is left out]\n"
+        more = f"[{len(lines) - end} more lines: read on with first_line={end + 1}]"
+        return page + more if end < len(lines) else page or "(empty)"
+
+    def search(self, pattern: str, path: str = ".") -> str:
+        """Find the lines that match a regular expression, in a file or below a folder."""
+        self._person.show(f"search {pattern} in {path}")
+        matches = self._matches(re.compile(pattern), inside(self._folder, path))
+        found = list(itertools.islice(matches, _MAX_MATCHES + 1))
+        found[_MAX_MATCHES:] = ["[more matches: narrow the search]"] * len(found[_MAX_MATCHES:])
+        return "\n".join(found) or "No matches."
+
+    def edit_file(self, path: str, old_string: str, new_string: str) -> str:
+        """Replace a text that occurs exactly once in a file."""
+        before = read_text(place := inside(self._folder, path))
+        if "\r\n" in before and "\r" not in old_string + new_string:
+            old_string, new_string = (s.replace("\n", "\r\n") for s in (old_string, new_string))
+        if (count := before.count(old_string)) != 1:
+            raise ToolError(f"old_string occurs {count} times in {path}, and must occur once.")
+        return self._change(place, before, before.replace(old_string, new_string))
+
+    def write_file(self, path: str, content: str) -> str:
+        """Create a file, or replace all of one."""
+        place = inside(self._folder, path)
+        return self._change(place, read_text(place) if place.exists() else None, content)
+
+    def shell(self, command: str) -> str:
+        """Run a bash command in the working folder. Change files with the other tools."""
+        self._person.show(f"$ {command}")
+        self.in_flight = command
+        ran = run_shell(command, self._folder)
+        self.in_flight = None
+        ending = "timed out, perhaps half done" if ran.code is None else f"exit code {ran.code}"
+        self.changes.append(f"ran `{command}` ({ending})")
+        return str(ran)
+
+    def ask_user(self, question: str) -> str:
+        """Ask the user, when you cannot go on without their answer."""
+        return self._person.ask(question)
+
+    def _change(self, place: Path, before: str | None, after: str) -> str:
+        name = str(place.relative_to(self._folder))
+        if before == after:
+            return f"{name} already has that content."
+        if place.exists() and not os.access(place, os.W_OK):
+            raise ToolError(f"{name} is read-only.")
+        self._journal.add(Change(str(place), before, after))
+        write_atomically(place, after)
+        self.changes.append(done := f"{'created' if before is None else 'edited'} {name}")
+        sides = (before or "").splitlines(), after.splitlines()
+        self._person.show("\n".join(difflib.unified_diff(*sides, name, name, lineterm="")))
+        return f"Done: {done}."
+
+    def _matches(self, pattern: re.Pattern[str], place: Path) -> Iterator[str]:
+        for file in _files(place):
+            with contextlib.suppress(ToolError, OSError):
+                name = file.relative_to(self._folder)
+                if inside(self._folder, str(file)).stat().st_size <= _MAX_SEARCHED_BYTES:
+                    for number, line in enumerate(read_text(file).splitlines(), 1):
+                        if pattern.search(line):
+                            yield f"{name}:{number}: {line[:200]}"
+
+
+def _files(place: Path) -> Iterator[Path]:
+    if not place.exists():
+        raise ToolError(f"{place.name}: No such file or directory.")
+    if place.is_file():
+        yield place
+    for folder, folders, files in os.walk(place):
+        folders[:] = sorted(set(folders) - _NOT_SEARCHED)
+        yield from (Path(folder, name) for name in sorted(files))
+
+
+def _arguments_of(tool: Callable[..., str]) -> Any:
+    fields: list[Any] = [
+        (p.name, p.annotation) if p.default is p.empty else (p.name, p.annotation, p.default)
+        for p in inspect.signature(tool).parameters.values()
+    ]
+    return msgspec.defstruct("Arguments", fields)
