@@ -137,6 +137,7 @@ class Settings(Struct, frozen=True):
         Annotated[int, Meta(ge=0, le=65535)] | Literal[False],
         about("The loopback port, or `false` for none. 0 picks a free one"),
     ] = 7734
+    tariff: Annotated[Amount | None, about("Money for each kWh, for `demur report`")] = None
     notify_command: Annotated[
         tuple[str, ...] | str, about("Run for each question, with the question on standard input")
     ] = ()
