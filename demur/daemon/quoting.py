@@ -4,7 +4,7 @@ import secrets
 from typing import NamedTuple
 
 from demur.chat import Request, Size
-from demur.engine.protocol import Description, Draft, Engine
+from demur.engine.protocol import Description, Draft, Engine, Progress
 from demur.errors import ContextOverflowError
 from demur.forecast.forecaster import Forecaster, Workload
 from demur.forecast.quote import Quote
@@ -28,6 +28,20 @@ class Offer(NamedTuple):
             written_tokens=self.draft.written_tokens,
         )
         return self.forecaster.quote(work)
+
+    def remaining(self, progress: Progress | None = None) -> Quote:
+        """For what is left of a draft in progress. `progress` is the engine's latest, if any."""
+        draft, work = self.draft, self.work
+        if written := draft.written_tokens:
+            held = work.prompt_tokens + written
+        else:
+            held = work.cached_tokens if draft.cached_tokens is None else draft.cached_tokens
+            if progress and progress.stage == "reading":
+                held += int(progress.fraction * (work.prompt_tokens - held))
+        loaded = work.loaded or draft.cached_tokens is not None
+        return self.forecaster.quote(
+            work._replace(cached_tokens=held, loaded=loaded, written_tokens=written)
+        )
 
 
 class Quoter:
