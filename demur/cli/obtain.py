@@ -6,7 +6,7 @@ from demur.cli.output import note
 from demur.cli.terminal import Terminal
 from demur.config_file import load_settings
 from demur.errors import DemurError
-from demur.hardware.nvidia import Card, Nvml
+from demur.hardware.nvidia import Card, glance
 from demur.models.catalogue import CATALOGUE, Entry, recommend
 from demur.models.library import Library, NotDownloadedError
 from demur.models.reference import Reference
@@ -34,7 +34,7 @@ def obtain_model(name: str | None, paths: Paths, *, agreed: bool) -> str:
 def propose() -> Entry:
     from demur.hardware.cpu import total_ram_bytes
 
-    return recommend(sum(card.vram_bytes or 0 for card in _cards()), total_ram_bytes())
+    return recommend(sum(card.vram_total_bytes or 0 for card in _cards()), total_ram_bytes())
 
 
 def warn_of_unused_card() -> None:
@@ -52,11 +52,7 @@ def warn_of_unused_card() -> None:
 
 
 def _cards() -> list[Card]:
-    nvml = Nvml()
-    try:
-        return nvml.cards()
-    finally:
-        nvml.close()
+    return glance() or []
 
 
 def _download(

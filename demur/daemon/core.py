@@ -8,6 +8,7 @@ from msgspec import structs
 
 from demur import __version__
 from demur.daemon.accounts import Accounts
+from demur.daemon.cards import Cards
 from demur.daemon.enforcer import Enforcer
 from demur.daemon.events import Events
 from demur.daemon.guard_api import GuardApi
@@ -28,7 +29,6 @@ from demur.engine.protocol import Engine
 from demur.engine.wire import CacheLimits
 from demur.fingerprint import Fingerprinter
 from demur.guards.watch import Watch
-from demur.hardware.nvidia import Nvml
 from demur.ledger.store import Ledger
 from demur.models.library import ModelFile, Server
 from demur.paths import Paths
@@ -45,7 +45,7 @@ class Daemon:
         self.settings = LiveSettings(paths)
         self.ledger = Ledger(paths.ledger)
         self._timers = Timers()
-        self._nvml = Nvml()
+        self._cards = Cards()
         self._fingerprint = Fingerprinter.stored_at(paths.key)
         self.events = Events()
         self.questions = Questions(self.ledger, self.events)
@@ -61,7 +61,7 @@ class Daemon:
         )
         accounts = Accounts(self.settings, self.ledger)
         self._turns = Turns(
-            self.settings, self.host, self.enforcer, accounts, self.events, self._nvml
+            self.settings, self.host, self.enforcer, accounts, self.events, self._cards
         )
         quoter = Quoter(self.host, self.ledger)
         self.task_quoter = TaskQuoter(self.settings, self.runs, quoter, self.enforcer, self.ledger)
@@ -101,6 +101,8 @@ class Daemon:
 
     def status(self) -> dict[str, Any]:
         model, job, last = self.host.status(), self._turns.working, self.pipeline.last
+        meter = self._cards.meter
+        draw = meter.so_far() if meter else None
         placement = model.placement and structs.asdict(model.placement)
         return {
             "pid": os.getpid(),
@@ -115,12 +117,21 @@ class Daemon:
             "queue": self.host.waiting,
             "pending": len(self.questions.pending()),
             "unload_in_s": self.host.unload_in_s(),
+            "paused": None,
+            "gpus": self._cards.status(),
+            "gpu_problem": self._cards.problem,
             "working": job
             and {
                 "run": job.run.id,
                 "task": job.run.task,
                 "reply_tokens": job.draft.written_tokens,
                 "progress": job.progress and structs.asdict(job.progress),
+                "seconds_left": max(job.quote.seconds.typical - draw.seconds, 0) if draw else None,
+                "watt_hours": draw and draw.energy_j / 3600,
+                "power_w": meter and meter.power_w(),
+                "power_source": draw and draw.source,
+                "spent_s": job.run.budget.spent_s,
+                "allowance_s": job.run.budget.spent_s + job.run.budget.remaining_s,
             },
             "last_task": last
             and {"run": last.run, "outcome": last.outcome, **structs.asdict(last.cost)},
@@ -133,7 +144,7 @@ class Daemon:
         await self.host.unload()
         await self.notifier.close()
         self._timers.close()
-        self._nvml.close()
+        self._cards.close()
         self.ledger.close()
 
     def _make_engine(self, source: ModelFile | Server, on_exit: Callable[[], None]) -> Engine:
@@ -172,6 +183,6 @@ class Daemon:
             return
         self._announced = model
         if model.state == "unloaded":
-            self._nvml.close()
+            self._cards.close()
         self.events.publish("model", name=model.name, state=model.state, pid=model.pid)
         notify(f"STATUS={status_line(self.status())}")

@@ -16,7 +16,7 @@ from demur.daemon.notifier import Notifier
 from demur.daemon.questions import Questions
 from demur.display import preview
 from demur.hardware.cpu import on_battery
-from demur.hardware.nvidia import Nvml
+from demur.hardware.nvidia import glance
 from demur.ledger.store import Ledger
 from demur.scheduler.task_plan import Plan, read_plans
 from demur.scheduler.tasks import Result, Tasks
@@ -76,8 +76,8 @@ class Scheduled:
             return "you are using the model"
         if on_battery():
             return "on battery"
-        with contextlib.closing(Nvml()) as nvml:
-            return "the GPU is busy" if (nvml.load() or 0) > _BUSY_GPU else None
+        busy = any((card.load or 0) > _BUSY_GPU for card in glance() or ())
+        return "the GPU is busy" if busy else None
 
     def announce(self, task: str, text: str) -> None:
         _log.info("Task %s: %s", task, preview(text, _SUMMARY_CHARS))

@@ -10,6 +10,7 @@ from msgspec import structs
 
 from demur.chat import Reasoning, ReplyEvent, Text, ToolCall
 from demur.daemon.accounts import Accounts
+from demur.daemon.cards import Cards
 from demur.daemon.enforcer import Audience, Enforcer
 from demur.daemon.events import Events
 from demur.daemon.job import Job
@@ -22,8 +23,6 @@ from demur.guards.cost import ALLOWANCE_TOKENS, allowance_s, cost_gate
 from demur.guards.repetitive_output import TextWatcher
 from demur.guards.spend import Spend, headroom, money
 from demur.guards.verdict import Verdict
-from demur.hardware.meter import Meter
-from demur.hardware.nvidia import Nvml
 from demur.scheduler.host import Host
 
 _BETWEEN_STEPS_S = 30.0
@@ -37,7 +36,7 @@ class Turns:
         enforcer: Enforcer,
         accounts: Accounts,
         events: Events,
-        nvml: Nvml,
+        cards: Cards,
     ) -> None:
         self.working: Job | None = None
         self._attended_at = -math.inf
@@ -46,7 +45,7 @@ class Turns:
         self._enforcer = enforcer
         self._accounts = accounts
         self._events = events
-        self._nvml = nvml
+        self._cards = cards
 
     def user_at_work(self) -> bool:
         """Now or a moment ago: an agent leaves the engine free while it runs a tool."""
@@ -150,15 +149,15 @@ class Turns:
     @contextlib.contextmanager
     def _metered(self, job: Job, engine: Engine) -> Iterator[None]:
         draft = job.draft
-        meter = Meter(engine.pid, job.offer.description.device, self._nvml)
         read, written, self.working = draft.read_tokens, draft.written_tokens, job
         try:
-            yield
+            with self._cards.metering(engine, job.offer.description.device) as meter:
+                yield
         finally:
             self.working = None
             if not job.run.watch.unattended:
                 self._attended_at = time.monotonic()
-            job.draws.append(draw := meter.stop())
+            job.draws.append(draw := meter.so_far())
             read, written = draft.read_tokens - read, draft.written_tokens - written
             paid = money(job.price, read, written)
             self._accounts.charge(job.run, Spend(read + written, 0, draw.energy_j / 3600, paid))

@@ -1,65 +1,81 @@
 """The energy that a worker uses during one turn on the engine."""
 
-import threading
 import time
-from statistics import fmean
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from demur.forecast.forecaster import ASSUMED_GPU_W, WATTS_PER_CORE
 from demur.forecast.measures import Device, Draw
 from demur.hardware.cpu import cpu_seconds
-from demur.hardware.nvidia import Nvml, Reading
+from demur.hardware.nvidia import Card
 
-_SAMPLE_S = 0.2
 _COUNTER_MIN_S = 1.0  # the energy counter moves only about ten times a second
 _COUNTER_AGREEMENT = 2.0
 
 
+@dataclass
+class _Tally:
+    """One card's energy by each of its sensors, and the time that each has covered."""
+
+    at: float
+    last: Card
+    counted_j: float = 0.0
+    counted_s: float = 0.0
+    sensed_j: float = 0.0
+    sensed_s: float = 0.0
+
+    def add(self, at: float, card: Card) -> None:
+        seconds, last = at - self.at, self.last
+        # The counter starts again when the driver reloads.
+        if last.energy_j is not None and (card.energy_j or -1) >= last.energy_j:
+            self.counted_j += (card.energy_j or 0) - last.energy_j
+            self.counted_s += seconds
+        if last.power_w is not None and card.power_w is not None:
+            self.sensed_j += (last.power_w + card.power_w) / 2 * seconds
+            self.sensed_s += seconds
+        self.at, self.last = at, card
+
+    def mean_w(self) -> float | None:
+        sensed_w = self.sensed_j / self.sensed_s if self.sensed_s else self.last.power_w
+        if not self.counted_j or (sensed_w and self.counted_s < _COUNTER_MIN_S):
+            return sensed_w
+        counted_w = self.counted_j / self.counted_s
+        if sensed_w and not 1 / _COUNTER_AGREEMENT < counted_w / sensed_w < _COUNTER_AGREEMENT:
+            return sensed_w
+        return counted_w
+
+
 class Meter:
-    """Samples on a thread of its own, since NVML can block for longer than a token takes."""
+    """From each card's counter, else its power integrated, else an assumption. It never blocks."""
 
-    def __init__(self, pid: int | None, device: Device, nvml: Nvml) -> None:
+    def __init__(self, pid: int | None, device: Device) -> None:
+        self.device = device  # known for sure only once the weights are placed
         self._pid = pid or -1
-        self._device = device
-        # What the card draws during a job on the CPU, or on another machine, is not that job's.
-        self._nvml = nvml if device.gpu and device.local else None
         self._started = time.monotonic()
-        self._cpu_s: list[float] = []
-        self._readings: list[tuple[float, Reading]] = []
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._sample, name="meter", daemon=True)
-        self._thread.start()
+        self._cpu_s = self._first_cpu_s = cpu_seconds(self._pid) or 0.0
+        self._tallies: dict[str | None, _Tally] = {}
 
-    def stop(self) -> Draw:
+    def take(self, at: float, cards: Sequence[Card]) -> None:
+        """A card that is left out has turned out not to be the job's, and is forgotten."""
+        tallies, self._tallies = self._tallies, {}
+        for card in cards:
+            key = card.uuid or card.address
+            self._tallies[key] = tallies.get(key) or _Tally(at, card)
+            self._tallies[key].add(at, card)
+
+    def so_far(self) -> Draw:
         seconds = time.monotonic() - self._started
-        self._stopping.set()
-        self._thread.join()
-        if (watts := self._measured_w()) is not None:
-            return Draw(seconds, watts * seconds, "measured")
-        if self._device.gpu:
-            return Draw(seconds, ASSUMED_GPU_W * seconds, "assumed")
-        cpu_j = WATTS_PER_CORE * (self._cpu_s[-1] - self._cpu_s[0]) if self._cpu_s else 0.0
-        return Draw(seconds, cpu_j, "assumed")
+        if not self.device.gpu:
+            self._cpu_s = cpu_seconds(self._pid) or self._cpu_s
+            return Draw(seconds, WATTS_PER_CORE * (self._cpu_s - self._first_cpu_s), "assumed")
+        watts = [tally.mean_w() for tally in self._tallies.values()] or [None]
+        total_w = sum(ASSUMED_GPU_W if each is None else each for each in watts)
+        return Draw(seconds, total_w * seconds, "assumed" if None in watts else "measured")
 
-    def _sample(self) -> None:
-        self._take_sample()
-        while not self._stopping.wait(_SAMPLE_S):
-            self._take_sample()
-        self._take_sample()
-
-    def _take_sample(self) -> None:
-        if (used_s := cpu_seconds(self._pid)) is not None:
-            self._cpu_s[1:] = [used_s]
-        if self._nvml:
-            self._readings.append((time.monotonic(), self._nvml.read(self._pid)))
-
-    def _measured_w(self) -> float | None:
-        powers = [r.power_w for _, r in self._readings if r.power_w is not None]
-        sampled_w = fmean(powers) if powers else None
-        counts = [(at, r.energy_j) for at, r in self._readings if r.energy_j is not None]
-        if len(counts) < 2 or (elapsed_s := counts[-1][0] - counts[0][0]) < _COUNTER_MIN_S:
-            return sampled_w
-        counted_w = (counts[-1][1] - counts[0][1]) / elapsed_s
-        # The counter jumps when the driver reloads, or when the set of cards in use changes.
-        if sampled_w and not 1 / _COUNTER_AGREEMENT < counted_w / sampled_w < _COUNTER_AGREEMENT:
-            return sampled_w
-        return counted_w if counted_w > 0 else None
+    def power_w(self) -> float | None:
+        """Now where the cards say, and else the mean so far."""
+        sensed = [tally.last.power_w for tally in self._tallies.values()]
+        if self.device.gpu and sensed and None not in sensed:
+            return sum(filter(None, sensed))
+        draw = self.so_far()
+        return draw.energy_j / draw.seconds if draw.energy_j else None

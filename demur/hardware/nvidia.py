@@ -1,18 +1,33 @@
 """NVIDIA cards, through NVML. Any reading may be missing, and is then `None`."""
 
-import threading
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Self
+
+from demur.hardware import pci
+
+_NO_DRIVER = "Install NVIDIA's driver from your distribution, and restart."
+# By NVML's error code, so that pynvml need not be imported to know them.
+_FAULTS = {
+    4: "This user may not open the NVIDIA driver. Check the permissions of /dev/nvidia*.",
+    9: f"The NVIDIA driver is not loaded. {_NO_DRIVER} Secure Boot refuses one that is unsigned.",
+    12: f"The NVIDIA driver's library (libnvidia-ml.so.1) is missing. {_NO_DRIVER}",
+    15: "The GPU has fallen off the bus. Restart, and check its power and cooling if it recurs.",
+    18: "The NVIDIA driver and its library differ in version, as after an update. Restart.",
+}
+_LOST = 15
 
 
 class Card(NamedTuple):
     name: str
-    vram_bytes: int | None
-
-
-class Reading(NamedTuple):
-    energy_j: float | None  # since the driver loaded
-    power_w: float | None
+    uuid: str | None = None
+    address: str | None = None  # on the PCI bus
+    vram_total_bytes: int | None = None
+    vram_used_bytes: int | None = None
+    vram_free_bytes: int | None = None
+    power_w: float | None = None
+    energy_j: float | None = None  # since the driver loaded
+    load: float | None = None  # the share of the last moment that it spent working
+    processes: dict[int, int | None] | None = None  # the VRAM that each pid holds
 
 
 def short_name(name: str) -> str:
@@ -20,69 +35,117 @@ def short_name(name: str) -> str:
 
 
 class Nvml:
-    """Opens on first use. Close it when done: an open handle keeps a laptop's GPU awake."""
+    """For one thread. Every call may block, and while it is open a laptop's GPU stays awake."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._handles: list[Any] | None = None
-        self._api: Any = None
+        self.fault: str | None = None
+        self._devices: list[tuple[Any, Card]] | None = None  # None: NVML is not open
 
-    def cards(self) -> list[Card]:
-        with self._lock:
-            cards = []
-            for handle in self._open():
-                memory = self._ask(self._api.nvmlDeviceGetMemoryInfo, handle)
-                name = self._ask(self._api.nvmlDeviceGetName, handle) or "GPU"
-                cards.append(Card(short_name(name), memory and memory.total))
-            return cards
-
-    def read(self, pid: int) -> Reading:
-        """The sum over the cards that `pid` computes on, or over all where NVML does not say."""
-        with self._lock:
-            handles = self._open()
-            if len(handles) > 1:
-                handles = [handle for handle in handles if self._runs(pid, handle)] or handles
-            return Reading(
-                self._milli_sum(self._api.nvmlDeviceGetTotalEnergyConsumption, handles),
-                self._milli_sum(self._api.nvmlDeviceGetPowerUsage, handles),
-            )
-
-    def load(self) -> float | None:
-        """The share of the last moment that the busiest card spent working."""
-        with self._lock:
-            rates = [self._ask(self._api.nvmlDeviceGetUtilizationRates, h) for h in self._open()]
-            return max((rate.gpu / 100 for rate in rates if rate), default=None)
-
-    def close(self) -> None:
-        with self._lock:
-            if self._handles is not None:
-                self._handles = None
-                self._ask(self._api.nvmlShutdown)
-
-    def _open(self) -> list[Any]:
+    def __enter__(self) -> Self:
         import pynvml
 
         self._api = pynvml
-        if self._handles is None:
-            try:
-                pynvml.nvmlInit()
-            except pynvml.NVMLError:
-                return []
-            indices = range(self._ask(pynvml.nvmlDeviceGetCount) or 0)
-            handles = (self._ask(pynvml.nvmlDeviceGetHandleByIndex, index) for index in indices)
-            self._handles = [handle for handle in handles if handle is not None]
-        return self._handles
+        try:
+            pynvml.nvmlInit()
+        except pynvml.NVMLError as error:
+            self.fault = _FAULTS.get(error.value) or (
+                f"The NVIDIA driver does not answer (NVML error {error.value}). Restart."
+            )
+            return self
+        indices = range(self._ask(pynvml.nvmlDeviceGetCount) or 0)
+        handles = (self._ask(pynvml.nvmlDeviceGetHandleByIndex, index) for index in indices)
+        self._devices = [(h, self._identify(h)) for h in handles if h is not None]
+        return self
 
-    def _runs(self, pid: int, handle: Any) -> bool:
-        processes = self._ask(self._api.nvmlDeviceGetComputeRunningProcesses, handle)
-        return any(process.pid == pid for process in processes or ())
+    def __exit__(self, *_: object) -> None:
+        if self._devices is not None:
+            self._devices = None
+            self._ask(self._api.nvmlShutdown)
 
-    def _milli_sum(self, query: Callable[..., Any], handles: list[Any]) -> float | None:
-        values = [self._ask(query, handle) for handle in handles]
-        return sum(values) / 1000 if values and None not in values else None
+    def read(self, wanted: Callable[[Card], bool] = lambda _: True) -> list[Card]:
+        """`wanted` is shown each card's identity. One that it refuses is not queried."""
+        return [self._read(handle, card) for handle, card in self._devices or () if wanted(card)]
+
+    def _identify(self, handle: Any) -> Card:
+        bus = self._ask(self._api.nvmlDeviceGetPciInfo, handle)
+        return Card(
+            short_name(self._ask(self._api.nvmlDeviceGetName, handle) or "GPU"),
+            self._ask(self._api.nvmlDeviceGetUUID, handle),
+            bus and pci.address(bus.busId),
+        )
+
+    def _read(self, handle: Any, card: Card) -> Card:
+        api = self._api
+        # The first version counts the driver's own reserve as used, and nvidia-smi does not.
+        memory = self._ask(api.nvmlDeviceGetMemoryInfo, handle, api.nvmlMemory_v2)
+        memory = memory or self._ask(api.nvmlDeviceGetMemoryInfo, handle)
+        energy_mj = self._ask(api.nvmlDeviceGetTotalEnergyConsumption, handle)
+        rates = self._ask(api.nvmlDeviceGetUtilizationRates, handle)
+        return card._replace(
+            vram_total_bytes=memory and memory.total,
+            vram_used_bytes=memory and memory.used,
+            vram_free_bytes=memory and memory.free,
+            power_w=self._power_w(handle),
+            energy_j=None if energy_mj is None else energy_mj / 1000,
+            load=rates and rates.gpu / 100,
+            processes=self._processes(handle),
+        )
+
+    def _power_w(self, handle: Any) -> float | None:
+        """The plain query is an average over a second since Ampere, too slow for a short turn."""
+        api = self._api
+        fields = self._ask(api.nvmlDeviceGetFieldValues, handle, [api.NVML_FI_DEV_POWER_INSTANT])
+        instant_mw = fields and fields[0].nvmlReturn == api.NVML_SUCCESS and fields[0].value.uiVal
+        power_mw = instant_mw or self._ask(api.nvmlDeviceGetPowerUsage, handle)
+        return power_mw / 1000 if power_mw else None
+
+    def _processes(self, handle: Any) -> dict[int, int | None] | None:
+        computing = self._ask(self._api.nvmlDeviceGetComputeRunningProcesses, handle)
+        drawing = self._ask(self._api.nvmlDeviceGetGraphicsRunningProcesses, handle)
+        if computing is None and drawing is None:
+            return None
+        return {each.pid: each.usedGpuMemory for each in (*(computing or ()), *(drawing or ()))}
 
     def _ask(self, query: Callable[..., Any], *arguments: Any) -> Any:
         try:
             return query(*arguments)
-        except self._api.NVMLError:
+        except self._api.NVMLError as error:
+            if error.value == _LOST:
+                self.fault = _FAULTS[_LOST]
             return None
+
+
+def glance() -> list[Card] | None:
+    """One reading of every card, or None if that would wake one."""
+    if pci.any_asleep():
+        return None
+    with Nvml() as nvml:
+        return nvml.read()
+
+
+def missing_sensor(cards: Sequence[Card]) -> str | None:
+    for card in cards:
+        if card.power_w is None and card.energy_j is None:
+            return (
+                f"Your {card.name} reports neither power nor energy, so its energy is assumed. "
+                "A newer driver may add the sensor; nothing else is affected."
+            )
+    return None
+
+
+def diagnose() -> str | None:
+    """What is wrong with the NVIDIA set-up, and the cure. A sleeping card is left asleep."""
+    # A card that is bound to vfio-pci belongs to a virtual machine.
+    slots = [slot for slot in pci.nvidia_slots() if slot.driver != "vfio-pci"]
+    if slots and all(slot.driver == "nouveau" for slot in slots):
+        return f"The NVIDIA card runs on the nouveau driver, which has no CUDA. {_NO_DRIVER}"
+    if slots and not any(slot.driver for slot in slots):
+        return _FAULTS[9]
+    if any(slot.asleep for slot in slots):
+        return None
+    with Nvml() as nvml:
+        cards = nvml.read()
+    # With no card on the bus a missing driver is no fault. WSL has cards that are not on it.
+    if not slots and not cards and nvml.fault != _FAULTS[_LOST]:
+        return None
+    return nvml.fault or missing_sensor(cards)
