@@ -105,6 +105,7 @@ def test_aiders_own_requests_stay_in_the_run_however_late(serve, text):
             "Why?",
         ),
         ("Please solve this issue: it hangs", "Please solve this issue: it hangs"),
+        ("Why?\n\nReply in English.\n\n", "Why?"),
         ("The user added a new task: Add tests.", "Add tests."),
     ],
 )

@@ -82,6 +82,7 @@ _TRAILERS = (
     "\n--- Content from referenced files ---",
     "\nCalled the Read tool with the following input",
 )
+_LANGUAGE = re.compile(r"\n\nReply in [\w ]{2,30}\.\Z")  # aider's last line
 # They stand between these two. Either half alone could be the person's own.
 _FRAMES = (("Please solve this issue: ", "\n\nYou can execute bash commands and edit files"),)
 # `opencode run` puts quotes around its argument, which would read as somebody else's words.
@@ -110,6 +111,7 @@ def spoken_text(text: str) -> str:
     if "\n" in outside:
         for trailer in _TRAILERS:
             outside = outside.partition(trailer)[0]
+        outside = outside[:-50] + _LANGUAGE.sub("", outside[-50:])
     return outside.strip()
 
 
