@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import typer
 
 HANDED_BACK = 3
+COMPLETE = "__complete"  # what the completion scripts call
 # Each command and its module, in the order of the help.
 COMMANDS = {
     "ask": "ask",
@@ -29,16 +30,22 @@ COMMANDS = {
     "runs": "runs",
     "stop": "runs",
     "status": "status",
+    "top": "top",
     "events": "status",
+    "report": "report",
     "models": "models",
     "pull": "models",
     "unload": "models",
+    "pause": "pause",
+    "resume": "pause",
     "classify": "classify",
     "replay": "replay",
     "hook": "hook",
     "serve": "serve",
     "service": "service",
+    "doctor": "doctor",
     "token": "token",
+    "completion": "completion",
 }
 
 
@@ -68,6 +75,11 @@ def main() -> None:
     called = sys.argv[1] if len(sys.argv) > 1 else ""
     if called == "--version":
         print(f"demur {__version__}")
+        return
+    if called == COMPLETE:
+        from demur.cli.completion import complete
+
+        complete(sys.argv[2:])
         return
     if called == "hook" and len(sys.argv) == 3 and not sys.argv[2].startswith("-"):
         from demur.client.hook import HOSTS, run_hook

@@ -10,14 +10,15 @@ from pathlib import Path
 
 import typer
 
-from demur.cli.output import show
+from demur.cli.glance import Glance
+from demur.cli.output import note, show
 from demur.client import Connection, DaemonNotRunningError
 from demur.errors import DemurError
 from demur.paths import Paths, xdg_folder
 
-service = typer.Typer(help="Install, remove or stop the daemon.", no_args_is_help=True)
+service = typer.Typer(help="Install, remove, reload or stop the daemon.", no_args_is_help=True)
 
-_UNITS = ("demur.socket", "demur.service")
+UNITS = ("demur.socket", "demur.service")
 # What decides where demur's files are, and which GPU and libraries it uses.
 _PASSED_ON = (
     "XDG_CONFIG_HOME",
@@ -33,7 +34,7 @@ def install() -> None:
     """Install and start the user service. Run it again after moving or upgrading demur."""
     from demur.config_file import load_settings
 
-    paths, folder = Paths.from_environment(), _unit_folder()
+    paths, folder = Paths.from_environment(), unit_folder()
     load_settings(paths.config)  # its faults are easier to read here than in the journal
     _systemctl("daemon-reload")  # fails where there is no user manager, before anything changes
     _stop(paths)
@@ -41,20 +42,46 @@ def install() -> None:
     for name, text in unit_files(paths).items():
         (folder / name).write_text(text, encoding="utf-8")
     _systemctl("daemon-reload")
-    _systemctl("enable", *_UNITS)
-    _systemctl("restart", *_UNITS)
+    _systemctl("enable", *UNITS)
+    _systemctl("restart", *UNITS)
     show(f"Installed in {folder}, and listening on {paths.socket}.")
 
 
 @service.command()
 def uninstall() -> None:
     """Stop and remove the user service. Settings, models and the ledger stay."""
-    if installed := [name for name in _UNITS if (_unit_folder() / name).exists()]:
+    if installed := [name for name in UNITS if (unit_folder() / name).exists()]:
         _systemctl("disable", "--now", *installed)
         for name in installed:
-            (_unit_folder() / name).unlink()
+            (unit_folder() / name).unlink()
         _systemctl("daemon-reload")
     show("Removed." if installed else "The service is not installed.")
+
+
+@service.command()
+def reload() -> None:
+    """Take up the config now. If it is wrong, say why; the settings before it stay."""
+    from demur.config_file import load_settings
+    from demur.scheduler.task_plan import Fault, read_plans
+    from demur.workspace import load_workspace
+
+    paths = Paths.from_environment()
+    status = Glance(paths).status()  # the daemon looks at its files before each request
+    if status and status["config_error"]:
+        raise DemurError(
+            f"The config was not taken up; the settings before it stay. {status['config_error']}"
+        )
+    settings = load_settings(paths.config)
+    if status is None:
+        load_workspace(paths)
+        show("The daemon is not running. It will take up the config when it starts.")
+    else:
+        show("The config is in force.")
+    for plan in read_plans(settings.tasks, paths.config):
+        if isinstance(plan, Fault):
+            note(f"A task is left out. {plan.message}")
+    if status and status["port"] is None and settings.port is not False:
+        note(f"Port {settings.port} is not served. `demur doctor` says why.")
 
 
 @service.command()
@@ -71,16 +98,18 @@ def unit_files(paths: Paths) -> dict[str, str]:
     environment = {name: os.environ[name] for name in _PASSED_ON if os.environ.get(name)}
     if os.environ.get("DEMUR_HOME"):
         environment["DEMUR_HOME"] = str(paths.state_dir)
-    start = [f"ExecStart={_quoted(sys.executable)} -P -m demur serve"]
+    demur = f"{_quoted(sys.executable)} -P -m demur"
+    start = [f"ExecStart={demur} serve"]
     start += [f"Environment={_quoted(f'{name}={value}')}" for name, value in environment.items()]
     lines = {
         "ExecStart": "\n".join(start),
+        "ExecReload": f"ExecReload={demur} service reload",
         "ListenStream": f"ListenStream={str(paths.socket).replace('%', '%%')}",
     }
     pattern = re.compile(f"^({'|'.join(lines)})=.*$", re.MULTILINE)
     return {
         name: pattern.sub(lambda found: lines[found[1]], (shipped / name).read_text("utf-8"))
-        for name in _UNITS
+        for name in UNITS
     }
 
 
@@ -88,7 +117,7 @@ def _quoted(word: str) -> str:
     return '"' + word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'
 
 
-def _unit_folder() -> Path:
+def unit_folder() -> Path:
     return xdg_folder("XDG_CONFIG_HOME", ".config") / "systemd/user"
 
 

@@ -2,24 +2,38 @@
 
 import json
 import time
+from typing import Annotated
 
+import typer
+
+from demur.cli import waybar
+from demur.cli.glance import Glance
 from demur.cli.output import AsJson, note, print_json, show
 from demur.client import Connection
-from demur.status import status_line
+from demur.errors import DemurError
+from demur.paths import Paths
+from demur.status import status_line, status_lines
 
 
-def status(as_json: AsJson = False) -> None:
+def status(
+    as_json: AsJson = False,
+    for_waybar: Annotated[
+        bool, typer.Option("--waybar", help="Print JSON for waybar. It never starts the daemon.")
+    ] = False,
+) -> None:
     """Say what the model is doing, and what the last task cost."""
+    if for_waybar:
+        try:
+            module = waybar.module(Glance(Paths.from_environment()).status())
+        except (DemurError, OSError) as error:
+            module = waybar.failed(error)
+        print_json(module)
+        return
     state = Connection().get("/v1/status")
     if as_json:
         print_json(state)
         return
-    show(status_line(state))
-    if (model := state["model"]).get("context"):
-        layers = f"{model['gpu_layers']} of {model['layers']} layers on the GPU"
-        show(f"{layers}, context of {model['context']:,} tokens")
-    if working := state["working"]:
-        show(f"{working['reply_tokens']:,} tokens so far for: {working['task']}")
+    show("\n".join(status_lines(state)))
     if state["config_error"]:
         note(f"The config's last edit is not in force. {state['config_error']}")
 

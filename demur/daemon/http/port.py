@@ -1,4 +1,4 @@
-"""The loopback port, for agents that cannot use a socket: inference only, and only with a key."""
+"""The loopback port, for agents that cannot use a socket: inference and metrics, with a key."""
 
 import asyncio
 import hmac
@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 
 from demur.daemon.callers import Caller, caller_from
 from demur.daemon.core import Daemon
-from demur.daemon.http import inference
+from demur.daemon.http import inference, metrics
 from demur.daemon.http.app import make_app, start_runner
 from demur.daemon.wire import open_stream, read_json, sse
 from demur.errors import ConfigError, ForbiddenError, UnauthorizedError
@@ -41,7 +41,8 @@ class Port:
 
     async def open(self) -> None:
         """Serve the port that the config names, now and after each edit."""
-        self._runner = await start_runner(make_app(self._daemon, [inference.routes], self._admit))
+        tables = [inference.routes, metrics.routes]
+        self._runner = await start_runner(make_app(self._daemon, tables, self._admit))
         settings = self._daemon.settings
         others = settings.on_change
 
@@ -148,6 +149,8 @@ class Port:
         caller = caller_from(request.headers, "")._replace(allow_s=0.0, any_file=False)
         if launched is None:
             return caller._replace(group=f"port {caller.client}")
+        if request.path == metrics.PATH:
+            raise ForbiddenError("An agent's key is for inference. Metrics need `demur token`.")
         session, launch = self._launches[launched]
         return caller._replace(
             client=launch.client,

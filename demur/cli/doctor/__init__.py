@@ -1,0 +1,50 @@
+"""`demur doctor`. Its checks only read, and none of them needs the daemon."""
+
+from collections.abc import Callable, Iterator
+
+import typer
+
+from demur.cli.doctor.finding import Finding, explained, fault
+from demur.cli.output import AsJson, print_json, show
+from demur.errors import DemurError
+from demur.paths import Paths
+
+
+def doctor(as_json: AsJson = False) -> None:
+    """Look for the usual faults, and print the cure for each. It changes nothing."""
+    findings = []
+    for name, finding in examine(Paths.from_environment()):
+        findings.append({"check": name} | finding._asdict())
+        if not as_json:
+            show(f"{finding.state:<8} {name:<14} {finding.detail}")
+            if finding.cure:
+                show(f"{'':<8} {'  cure:':<14} {finding.cure}")
+    if as_json:
+        print_json(findings)
+    if any(finding["state"] == "fault" for finding in findings):
+        raise typer.Exit(1)
+
+
+def examine(paths: Paths) -> Iterator[tuple[str, Finding]]:
+    from demur.cli.doctor import files, machine, serving, units
+
+    checks: dict[str, Callable[[Paths], Finding]] = {
+        "build": machine.build,
+        "driver": machine.driver,
+        "config": files.config,
+        "model": files.default_model,
+        "ledger": files.ledger,
+        "disk": files.disk,
+        "units": units.units,
+        "daemon": serving.daemon,
+        "port": serving.port,
+        "notifications": machine.notifications,
+    }
+    for name, check in checks.items():
+        try:
+            finding = check(paths)
+        except DemurError as error:
+            finding = explained(error, "Mend that, and run `demur doctor` again.")
+        except OSError as error:
+            finding = fault(f"It cannot be checked: {error}.", "Check that path's owner and mode.")
+        yield name, finding
