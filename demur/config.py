@@ -1,5 +1,6 @@
 """The settings. `config.toml` is optional, and so is each line of it."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -118,11 +119,14 @@ class ModelSettings(Struct, frozen=True):
     api_key: Annotated[str | None, about("The server's key, if it needs one")] = None
     context: Annotated[Positive | None, about("In tokens. Unset: what fits")] = None
     gpu_layers: Annotated[Natural | None, about("Unset: what fits")] = None
+    gpus: Annotated[tuple[str, ...], about("UUIDs from `nvidia-smi -L`. Unset: every card")] = ()
     threads: Annotated[Positive | None, about("Unset: one for each physical core")] = None
 
     def __post_init__(self) -> None:
         if sum(map(bool, (self.path, self.hf, self.url or self.command))) != 1:
             raise ValueError('a model needs one source, such as path = "~/some.gguf"')
+        if not all(re.fullmatch(r"GPU-[0-9a-fA-F-]+", uuid) for uuid in self.gpus):
+            raise ValueError('gpus takes UUIDs as `nvidia-smi -L` gives them, like ["GPU-8f6e"]')
         if self.url and not self.url.startswith(("http://", "https://")):
             raise ValueError('url has to look like "http://host:8000/v1"')
         if self.command and not self.url and "{port}" not in " ".join(self.command):

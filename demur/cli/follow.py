@@ -1,7 +1,11 @@
 """Shows a streamed reply to a person, and puts the daemon's questions to them."""
 
 import contextlib
+import os
+import shutil
+import stat
 import sys
+import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -13,8 +17,11 @@ from demur.cli.terminal import Terminal
 from demur.client import Connection
 from demur.errors import DemurError
 from demur.forecast.quote import Cost, Quote
+from demur.units import format_duration, format_energy
 
 _ERASE_LINE = "\r\x1b[K"
+# Scroll first if need be, so that the saved position stays right. Then write one line down.
+_BELOW = "\x1bD\x1bM\x1b7\x1bD" + _ERASE_LINE + "{}\x1b8"
 _ELSEWHERE = {"yes": "Approved elsewhere.", "no": "Declined elsewhere."}
 
 
@@ -32,7 +39,12 @@ class Follower:
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._mid_line = False
-        self._transient = False
+        self._column = 0  # of the cursor, as far as it can be told from the text
+        self._device: str | None = None
+        self._stage = ""
+        self._running = ""
+        self._eraser = ""  # removes the status line that is showing
+        self._noticed: str | None = None
 
     def follow(self, chunks: Iterable[dict[str, Any]]) -> dict[str, Any]:
         """The whole reply: its text, and the last `demur` field."""
@@ -69,12 +81,23 @@ class Follower:
             self._note(_ELSEWHERE[demur["answer"]])
         if self._quotes and "quote" in demur and not choice["finish_reason"]:
             self._take_quote(demur, first="role" in delta)
+        if (
+            (notice := demur.get("notice"))
+            and notice != self._noticed
+            and not choice["finish_reason"]
+        ):
+            self._take_notice(notice, first="role" in delta)
         if progress := demur.get("progress"):
-            self._flash(f"{progress['stage'].capitalize()}... {progress['fraction']:.0%}")
+            self._stage = f"{progress['stage'].capitalize()}... {progress['fraction']:.0%}"
+            self._flash()
+        if running := demur.get("running"):
+            self._running = _running_line(running)
+            self._flash()
         self._calls += delta.get("tool_calls", ())
         if thought := delta.get("reasoning_content"):
             self._reasoning.append(thought)
-            self._flash(f"Thinking... {len(self._reasoning):,} tokens")
+            self._stage = f"Thinking... {len(self._reasoning):,} tokens"
+            self._flash()
         if (text := delta.get("content")) and demur.get("stop_reason"):
             self._card = text.strip()
         elif text:
@@ -82,18 +105,28 @@ class Follower:
             if self._echo:
                 self._erase()
                 show(text, end="")
-                self._mid_line = not text.endswith("\n")
+                self._mid_line, self._stage = not text.endswith("\n"), ""
+                self._column = _column_after(text, self._column)
+                self._flash()
 
     def _take_quote(self, demur: dict[str, Any], *, first: bool) -> None:
         quote = msgspec.convert(demur["quote"], Quote)
         if not first:
-            self._note(quote.sentence("Now calibrated: this"))
+            same = quote.device == self._device
+            self._note(quote.sentence("Now calibrated: this" if same else "Quoted again: this"))
             return
+        self._device = quote.device
         self._quote = quote
         if quote.device == "CPU":
             warn_of_unused_card()
-        if demur["notice"]:
-            self._note(demur["notice"])
+
+    def _take_notice(self, notice: str, *, first: bool) -> None:
+        """The opening one is repeated on every later chunk, and is for the task's first request."""
+        if first:
+            self._noticed = notice
+        if self._quotes or not first:
+            self._running = ""
+            self._note(notice)
 
     def _put(self, question: dict[str, Any]) -> None:
         def answer(yes: bool) -> None:
@@ -127,14 +160,46 @@ class Follower:
         self._erase()
         if self._mid_line and sys.stdout.isatty():
             note("")
-            self._mid_line = False
+            self._mid_line, self._column = False, 0
 
-    def _flash(self, text: str) -> None:
-        if sys.stderr.isatty() and not self._mid_line:
-            print(_ERASE_LINE + text, end="", file=sys.stderr, flush=True)
-            self._transient = True
+    def _flash(self) -> None:
+        """Show the status line: under a line of the answer that is unfinished, else in place."""
+        text = ", ".join(filter(None, (self._stage, self._running)))
+        if not text or not sys.stderr.isatty():
+            return
+        width = shutil.get_terminal_size().columns
+        if not self._mid_line or _to_a_file():
+            form, self._eraser = _ERASE_LINE + "{}", _ERASE_LINE
+        elif sys.stdout.isatty() and 0 < self._column % width < width - 1:
+            # Not at the margin, where moving the cursor would make the terminal forget to wrap.
+            form, self._eraser = _BELOW, _BELOW.format("")
+        else:
+            return
+        print(form.format(text[: width - 1]), end="", file=sys.stderr, flush=True)
 
     def _erase(self) -> None:
-        if self._transient:
-            print(_ERASE_LINE, end="", file=sys.stderr, flush=True)
-            self._transient = False
+        if self._eraser:
+            print(self._eraser, end="", file=sys.stderr, flush=True)
+            self._eraser = ""
+
+
+def _running_line(running: dict[str, Any]) -> str:
+    left = format_duration(max(round(running["seconds_left"]), 1))
+    energy = format_energy(running["watt_hours"])
+    return f"~{left} left, {energy} so far ({running['power_source']})"
+
+
+def _column_after(text: str, column: int) -> int:
+    for character in text:
+        if character in "\r\n":
+            column = 0
+        elif character == "\t":
+            column += 8 - column % 8
+        elif not unicodedata.combining(character):
+            column += 2 if unicodedata.east_asian_width(character) in "WF" else 1
+    return column
+
+
+def _to_a_file() -> bool:
+    """A pipe does not count: what goes into one often comes out on the same terminal."""
+    return stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode)

@@ -6,14 +6,16 @@ from demur.cli.output import note
 from demur.cli.terminal import Terminal
 from demur.config_file import load_settings
 from demur.errors import DemurError
-from demur.hardware.nvidia import Card, glance
-from demur.models.catalogue import CATALOGUE, Entry, recommend
+from demur.hardware.monitor import visible
+from demur.hardware.nvidia import glance
+from demur.models.catalogue import CATALOGUE, GIB, Entry, recommend
 from demur.models.library import Library, NotDownloadedError
 from demur.models.reference import Reference
 from demur.paths import Paths
 from demur.units import format_size
 
 _LARGE_BYTES = 10**9
+_LAPTOP_GIB = 6
 
 
 def obtain_model(name: str | None, paths: Paths, *, agreed: bool) -> str:
@@ -34,25 +36,26 @@ def obtain_model(name: str | None, paths: Paths, *, agreed: bool) -> str:
 def propose() -> Entry:
     from demur.hardware.cpu import total_ram_bytes
 
-    return recommend(sum(card.vram_total_bytes or 0 for card in _cards()), total_ram_bytes())
+    if (cards := glance()) is None:
+        note(f"The GPU is asleep and is left so. It is assumed to have {_LAPTOP_GIB} GiB.")
+        return recommend(_LAPTOP_GIB * GIB, total_ram_bytes())
+    vram_bytes = sum(card.vram_total_bytes or 0 for card in cards if visible(card))
+    return recommend(vram_bytes, total_ram_bytes())
 
 
 def warn_of_unused_card() -> None:
     """For a job that is about to run on the CPU."""
-    if not (cards := _cards()):
+    if (cards := glance()) == []:
         return
     from demur.engine.build import cuda_build_line, has_gpu_backend
 
     if not has_gpu_backend():
+        name = cards[0].name if cards else "NVIDIA card"
         note(
-            f"Your {cards[0].name} is not used: llama-cpp-python was built for the CPU alone. "
+            f"Your {name} is not used: llama-cpp-python was built for the CPU alone. "
             f"With the CUDA toolkit installed, run this and then `demur unload`:\n"
             f"  {cuda_build_line()}"
         )
-
-
-def _cards() -> list[Card]:
-    return glance() or []
 
 
 def _download(

@@ -8,7 +8,6 @@ from msgspec import structs
 
 from demur import __version__
 from demur.daemon.accounts import Accounts
-from demur.daemon.cards import Cards
 from demur.daemon.enforcer import Enforcer
 from demur.daemon.events import Events
 from demur.daemon.guard_api import GuardApi
@@ -19,6 +18,7 @@ from demur.daemon.questions import Questions
 from demur.daemon.quoting import Quoter
 from demur.daemon.runs import Runs
 from demur.daemon.scheduled import Scheduled
+from demur.daemon.sharing import Sharing
 from demur.daemon.systemd import notify, watchdog_interval_s
 from demur.daemon.task_quote import TaskQuoter
 from demur.daemon.turns import Turns
@@ -45,7 +45,6 @@ class Daemon:
         self.settings = LiveSettings(paths)
         self.ledger = Ledger(paths.ledger)
         self._timers = Timers()
-        self._cards = Cards()
         self._fingerprint = Fingerprinter.stored_at(paths.key)
         self.events = Events()
         self.questions = Questions(self.ledger, self.events)
@@ -60,10 +59,17 @@ class Daemon:
             on_change=self._model_changed,
         )
         accounts = Accounts(self.settings, self.ledger)
-        self._turns = Turns(
-            self.settings, self.host, self.enforcer, accounts, self.events, self._cards
-        )
         quoter = Quoter(self.host, self.ledger)
+        self.sharing = Sharing(self.host, self.events, self.notifier)
+        self._turns = Turns(
+            settings=self.settings,
+            host=self.host,
+            enforcer=self.enforcer,
+            accounts=accounts,
+            events=self.events,
+            quoter=quoter,
+            sharing=self.sharing,
+        )
         self.task_quoter = TaskQuoter(self.settings, self.runs, quoter, self.enforcer, self.ledger)
         self.scheduled = Scheduled(
             settings=self.settings,
@@ -73,6 +79,7 @@ class Daemon:
             notifier=self.notifier,
             events=self.events,
             user_at_work=self._turns.user_at_work,
+            pause=self.host.pause,
         )
         self.pipeline = Pipeline(
             settings=self.settings,
@@ -93,6 +100,7 @@ class Daemon:
             fingerprint=self._fingerprint,
         )
         self._announced = self.host.status()
+        self.host.pause.on_change = self._pause_changed
         self.settings.on_change = self._apply_settings
         self._apply_settings()
         self._timers.every("prune", _PRUNE_EVERY_S, lambda: prune(self._cache_limits()))
@@ -100,9 +108,8 @@ class Daemon:
             self._timers.every("watchdog", interval_s, lambda: notify("WATCHDOG=1"))
 
     def status(self) -> dict[str, Any]:
-        model, job, last = self.host.status(), self._turns.working, self.pipeline.last
-        meter = self._cards.meter
-        draw = meter.so_far() if meter else None
+        model, shift, last = self.host.status(), self._turns.shift, self.pipeline.last
+        paused = self.host.pause.status()
         placement = model.placement and structs.asdict(model.placement)
         return {
             "pid": os.getpid(),
@@ -117,22 +124,10 @@ class Daemon:
             "queue": self.host.waiting,
             "pending": len(self.questions.pending()),
             "unload_in_s": self.host.unload_in_s(),
-            "paused": None,
-            "gpus": self._cards.status(),
-            "gpu_problem": self._cards.problem,
-            "working": job
-            and {
-                "run": job.run.id,
-                "task": job.run.task,
-                "reply_tokens": job.draft.written_tokens,
-                "progress": job.progress and structs.asdict(job.progress),
-                "seconds_left": max(job.quote.seconds.typical - draw.seconds, 0) if draw else None,
-                "watt_hours": draw and draw.energy_j / 3600,
-                "power_w": meter and meter.power_w(),
-                "power_source": draw and draw.source,
-                "spent_s": job.run.budget.spent_s,
-                "allowance_s": job.run.budget.spent_s + job.run.budget.remaining_s,
-            },
+            "paused": paused and structs.asdict(paused),
+            "gpus": self.sharing.cards.status(),
+            "gpu_problem": self.sharing.problem,
+            "working": shift and shift.status(),
             "last_task": last
             and {"run": last.run, "outcome": last.outcome, **structs.asdict(last.cost)},
             "config_error": self.settings.fault,
@@ -143,8 +138,8 @@ class Daemon:
         await self.pipeline.close()
         await self.host.unload()
         await self.notifier.close()
+        await self.sharing.close()
         self._timers.close()
-        self._cards.close()
         self.ledger.close()
 
     def _make_engine(self, source: ModelFile | Server, on_exit: Callable[[], None]) -> Engine:
@@ -177,12 +172,16 @@ class Daemon:
             self.events.publish("heartbeat", state=status["model"]["state"], **status)
             notify(f"STATUS={status_line(status)}")
 
+    def _pause_changed(self) -> None:
+        self.host.expire()
+        self.events.publish("pause", paused=self.host.pause.status())
+        notify(f"STATUS={status_line(self.status())}")
+
     def _model_changed(self) -> None:
+        self.sharing.model_changed()
         model = self.host.status()
         if model == self._announced:
             return
         self._announced = model
-        if model.state == "unloaded":
-            self._cards.close()
         self.events.publish("model", name=model.name, state=model.state, pid=model.pid)
         notify(f"STATUS={status_line(self.status())}")

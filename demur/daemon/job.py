@@ -15,7 +15,7 @@ from demur.daemon.run import Run
 from demur.daemon.runs import Heard
 from demur.engine.protocol import Draft, Progress
 from demur.errors import DemurError
-from demur.forecast.measures import Draw, Span
+from demur.forecast.measures import Draw, Source, Span
 from demur.forecast.quote import Cost, Quote
 from demur.guards.spend import money
 from demur.guards.verdict import Reason
@@ -48,6 +48,21 @@ class Aside(Struct, frozen=True):
     text: str
 
 
+class Notice(Struct, frozen=True):
+    """Something that the person should know, and that is no part of the reply."""
+
+    text: str
+
+
+class Running(Struct, frozen=True):
+    """How the job is going. It is told about once a second while the engine works on it."""
+
+    seconds_left: float
+    watt_hours: float  # so far
+    power_w: float | None
+    power_source: Source
+
+
 class Outcome(Struct, frozen=True):
     """Always the last update, unless an error is."""
 
@@ -66,6 +81,8 @@ Update = (
     | Question
     | Answered
     | Progress
+    | Running
+    | Notice
     | ReplyEvent
     | Aside
     | Card
@@ -95,6 +112,10 @@ class Job:
     delivered: list[ReplyEvent] = field(default_factory=list)
     spans: list[Span] = field(default_factory=list)
     draws: list[Draw] = field(default_factory=list)
+    profile: str = field(init=False)  # of the first offer, and so of its row in the ledger
+
+    def __post_init__(self) -> None:
+        self.profile = self.offer.description.profile
 
     @property
     def draft(self) -> Draft:
@@ -107,6 +128,13 @@ class Job:
     @property
     def has_text(self) -> bool:
         return any(isinstance(event, Text) for event in self.delivered)
+
+    @property
+    def takes_asides(self) -> bool:
+        """Whether a line of demur's own would now be read by a person, and spoil nothing."""
+        for_a_program = self.request.options.response_schema is not None
+        aside = self.run.is_aside(self.request)
+        return self.caller.notes and not (self.has_text or for_a_program or aside)
 
     def deliver(self, event: ReplyEvent) -> None:
         self.delivered.append(event)

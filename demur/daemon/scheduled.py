@@ -16,8 +16,9 @@ from demur.daemon.notifier import Notifier
 from demur.daemon.questions import Questions
 from demur.display import preview
 from demur.hardware.cpu import on_battery
-from demur.hardware.nvidia import glance
+from demur.hardware.monitor import busiest_load
 from demur.ledger.store import Ledger
+from demur.scheduler.pause import Pause
 from demur.scheduler.task_plan import Plan, read_plans
 from demur.scheduler.tasks import Result, Tasks
 from demur.scheduler.timers import Timers
@@ -46,12 +47,14 @@ class Scheduled:
         notifier: Notifier,
         events: Events,
         user_at_work: Callable[[], bool],
+        pause: Pause,
     ) -> None:
         self._settings = settings
         self._timers = timers
         self._notifier = notifier
         self._events = events
         self._user_at_work = user_at_work
+        self._pause = pause
         self._beating: asyncio.Task[None] | None = None
         self.approved_since = questions.approved_late
         self.now = time.time
@@ -72,12 +75,13 @@ class Scheduled:
             await asyncio.wait([self._beating])
 
     def reason_to_wait(self) -> str | None:
+        if self._pause.status():
+            return "demur is paused"
         if self._user_at_work():
             return "you are using the model"
         if on_battery():
             return "on battery"
-        busy = any((card.load or 0) > _BUSY_GPU for card in glance() or ())
-        return "the GPU is busy" if busy else None
+        return "the GPU is busy" if (busiest_load() or 0) > _BUSY_GPU else None
 
     def announce(self, task: str, text: str) -> None:
         _log.info("Task %s: %s", task, preview(text, _SUMMARY_CHARS))

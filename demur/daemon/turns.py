@@ -6,24 +6,25 @@ import math
 import time
 from collections.abc import Iterator
 
-from msgspec import structs
-
-from demur.chat import Reasoning, ReplyEvent, Text, ToolCall
 from demur.daemon.accounts import Accounts
-from demur.daemon.cards import Cards
 from demur.daemon.enforcer import Audience, Enforcer
 from demur.daemon.events import Events
-from demur.daemon.job import Job
+from demur.daemon.job import Aside, Job, Notice
 from demur.daemon.live_settings import LiveSettings
+from demur.daemon.notes import note
+from demur.daemon.output import Output
+from demur.daemon.quoting import Quoter
 from demur.daemon.run import HandBack
-from demur.engine.protocol import Engine, Progress
+from demur.daemon.sharing import Sharing
+from demur.daemon.shift import Shift
+from demur.engine.protocol import Engine
 from demur.forecast.measures import Span
 from demur.forecast.quote import Quote
 from demur.guards.cost import ALLOWANCE_TOKENS, allowance_s, cost_gate
-from demur.guards.repetitive_output import TextWatcher
 from demur.guards.spend import Spend, headroom, money
 from demur.guards.verdict import Verdict
 from demur.scheduler.host import Host
+from demur.scheduler.pause import TakenBackError
 
 _BETWEEN_STEPS_S = 30.0
 
@@ -31,44 +32,45 @@ _BETWEEN_STEPS_S = 30.0
 class Turns:
     def __init__(
         self,
+        *,
         settings: LiveSettings,
         host: Host,
         enforcer: Enforcer,
         accounts: Accounts,
         events: Events,
-        cards: Cards,
+        quoter: Quoter,
+        sharing: Sharing,
     ) -> None:
-        self.working: Job | None = None
+        self.shift: Shift | None = None
         self._attended_at = -math.inf
         self._settings = settings
         self._host = host
         self._enforcer = enforcer
         self._accounts = accounts
         self._events = events
-        self._cards = cards
+        self._quoter = quoter
+        self._sharing = sharing
 
     def user_at_work(self) -> bool:
         """Now or a moment ago: an agent leaves the engine free while it runs a tool."""
         return self._host.busy or time.monotonic() - self._attended_at < _BETWEEN_STEPS_S
 
     async def generate(self, job: Job, audience: Audience) -> None:
-        run, quote = job.run, job.offer.quote
+        run = job.run
         watching = "repetitive_output" not in self._settings.current.guards.off
-        output = _Output(job, self._events, watching=watching)
+        output = Output(job, self._events, watching=watching)
         self._set_allowance(job)
         if run.requests == 1 and not job.caller.allow_s and not job.earlier:
             await self._pass_batch_gate(job, audience)
         while not job.draft.finish:
+            quote = job.offer.quote
             await self._enforcer.enforce(run, self._over_limit(job, quote), audience)
             # A reply that has to start over gets an agent's larger grant, or it might never end.
             agent = job.agent or job.draft.counted is not None
             if verdict := cost_gate(run.budget, quote, agent=agent):
                 await self._enforcer.enforce(run, verdict, audience)
                 run.budget.agree(run.budget.grant_s(quote, agent=agent))
-            async with self._host.turn(job.model) as engine:
-                await self._take_turn(job, engine, output, quote)
-                if not job.draft.finish:
-                    quote = await job.offer.requote(engine)
+            await self._work(job, output)
             if loop := output.take_loop():
                 self._enforcer.record(run, loop)
                 if not self._enforcer.observing:
@@ -94,34 +96,64 @@ class Turns:
                 raise
             batch.budget.agree(batch.budget.grant_s(job.quote, agent=True))
 
-    async def _take_turn(self, job: Job, engine: Engine, output: "_Output", quote: Quote) -> None:
+    async def _work(self, job: Job, output: Output) -> None:
+        """One turn, in as many parts as pauses cut it into. A pause raises no question."""
+        while not job.draft.finish and not output.looped:
+            description = job.offer.description
+            if description.device.local and (paused := self._host.pause.status()):
+                job.tell(Notice(paused.sentence()))
+            with contextlib.suppress(TakenBackError):
+                async with self._host.turn(job.model, description) as engine:
+                    await self._take_turn(job, engine, output)
+                    if not job.draft.finish:
+                        await _requote(job, engine)
+                    break
+
+    async def _take_turn(self, job: Job, engine: Engine, output: Output) -> None:
         """Work until the reply is finished, loops, or has spent what it may."""
-        draft, forecaster, budget = job.draft, job.offer.forecaster, job.run.budget
-        if self._over_limit(job, quote) and not self._enforcer.observing:
+        draft, budget = job.draft, job.run.budget
+        if self._over_limit(job, job.offer.quote) and not self._enforcer.observing:
             return  # others spent it while this one was in the queue
         pauses = job.offer.description.pauses
         if not pauses:
             draft.counted = draft.cached_tokens = None  # an attempt that was cut is paid for
-        with self._metered(job, engine):
-            if engine.placement is None:
-                with self._charged(job):
-                    started = time.monotonic()
-                    await engine.load(draft.prompt_tokens + draft.written_tokens, output.take)
-                    output.take(Span("load", time.monotonic() - started))
+        with self._on_shift(job, engine) as shift:
+            moved = await self._place(job, engine, output, shift)
+            quote, forecaster = job.offer.quote, job.offer.forecaster
             if not forecaster.measured:
                 await engine.calibrate(output.take)  # demur's own work, so it is not charged
-            if forecaster.measured and quote.time_source == "assumed":
+            if moved or (forecaster.measured and quote.time_source == "assumed"):
                 self._set_allowance(job)
-                job.tell(quote := await job.offer.requote(engine))
+                job.tell(quote := await _requote(job, engine))
                 if cost_gate(budget, quote, agent=job.agent):
                     return
             within_s = min(budget.remaining_s, self._apply_limits(job, quote))
             # Observing must not change a reply, and one that cannot pause would be cut short.
             left_alone = self._enforcer.observing and not pauses
-            with self._charged(job), contextlib.suppress(TimeoutError):
+            with shift.charged(), contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(None if left_alone else within_s) as scope:
                     output.scope = None if left_alone else scope
                     await engine.generate(draft, output.take)
+
+    async def _place(self, job: Job, engine: Engine, output: Output, shift: Shift) -> bool:
+        """See that the weights are loaded. True if they are not where the job was quoted for."""
+        draft, started, loading = job.draft, time.monotonic(), engine.placement is None
+        if loading:
+            with shift.charged():
+                await engine.load(draft.prompt_tokens + draft.written_tokens, output.take)
+        load, description = Span("load", time.monotonic() - started), await engine.start()
+        moved = bool(engine.placement) and description.profile != job.offer.description.profile
+        if moved:
+            offer = await self._quoter.offer(job.model, job.request, job.heard.scores.size)
+            job.offer, shift.meter.device = offer._replace(draft=draft), description.device
+        if loading:
+            output.take(load)
+            self._sharing.placed(description.shortfall)
+        if description.shortfall:
+            job.tell(Notice(description.shortfall))
+            if (loading or moved) and job.takes_asides:
+                job.tell(Aside(note(description.shortfall, after_text=False)))
+        return moved
 
     def _over_limit(self, job: Job, quote: Quote | None) -> Verdict | None:
         """Whether the limits leave no room for even one more token."""
@@ -147,31 +179,17 @@ class Turns:
         return min(room.time, 3600 * room.watt_hours / max(quote.watts, 1))
 
     @contextlib.contextmanager
-    def _metered(self, job: Job, engine: Engine) -> Iterator[None]:
-        draft = job.draft
-        read, written, self.working = draft.read_tokens, draft.written_tokens, job
-        try:
-            with self._cards.metering(engine, job.offer.description.device) as meter:
-                yield
-        finally:
-            self.working = None
-            if not job.run.watch.unattended:
-                self._attended_at = time.monotonic()
-            job.draws.append(draw := meter.so_far())
-            read, written = draft.read_tokens - read, draft.written_tokens - written
-            paid = money(job.price, read, written)
-            self._accounts.charge(job.run, Spend(read + written, 0, draw.energy_j / 3600, paid))
-
-    @contextlib.contextmanager
-    def _charged(self, job: Job) -> Iterator[None]:
-        run, started = job.run, time.monotonic()
-        try:
-            yield
-        finally:
-            seconds = time.monotonic() - started
-            run.budget.spent_s += seconds
-            run.batch.budget.spent_s += 0 if run.budget.agreed_s else seconds
-            self._accounts.charge(run, Spend(time=seconds))
+    def _on_shift(self, job: Job, engine: Engine) -> Iterator[Shift]:
+        device, chosen = job.offer.description.device, job.model.source.gpus
+        with self._sharing.cards.metering(engine, device, chosen) as meter:
+            shift = self.shift = Shift(job, meter, self._accounts)
+            try:
+                yield shift
+            finally:
+                self.shift = None
+                if not job.run.watch.unattended:
+                    self._attended_at = time.monotonic()
+                shift.end()
 
     def _set_allowance(self, job: Job) -> None:
         run, settings = job.run, self._settings.current.budget
@@ -180,38 +198,7 @@ class Turns:
         run.batch.budget.allowance_s = settings.ask_over
 
 
-class _Output:
-    """Takes what the engine makes of one draft. Text goes on at once, watched; calls are held."""
-
-    def __init__(self, job: Job, events: Events, *, watching: bool) -> None:
-        self.scope: asyncio.Timeout | None = None
-        self._job = job
-        self._events = events
-        self._watchers = {Text: TextWatcher(), Reasoning: TextWatcher()} if watching else {}
-        self._loop: Verdict | None = None
-
-    def take(self, event: ReplyEvent | Progress | Span) -> None:
-        job = self._job
-        job.progress = event if isinstance(event, Progress) else None
-        match event:
-            case Text() | Reasoning():
-                job.written.append(event)
-                job.deliver(event)
-                if (watcher := self._watchers.get(type(event))) and (
-                    loop := watcher.feed(event.text)
-                ):
-                    self._loop, self._watchers = loop, {}
-                    if self.scope and not self.scope.expired():
-                        self.scope.reschedule(0)
-            case ToolCall():
-                job.written.append(event)
-            case Span():
-                job.spans.append(event)
-                job.offer.forecaster.learn([event])
-            case Progress():
-                job.tell(event)
-                self._events.publish("progress", run=job.run.id, **structs.asdict(event))
-
-    def take_loop(self) -> Verdict | None:
-        loop, self._loop = self._loop, None
-        return loop
+async def _requote(job: Job, engine: Engine) -> Quote:
+    quote = await job.offer.requote(engine)
+    job.offer = job.offer._replace(quote=quote)
+    return quote

@@ -11,13 +11,16 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import msgspec
+from msgspec import structs
 
 from demur.chat import ReplyEvent, Request
 from demur.engine import wire
+from demur.engine.build import has_gpu_backend
 from demur.engine.protocol import Description, Draft, Placement, Prepared, Progress
 from demur.errors import BadRequestError, EngineError
 from demur.forecast.measures import Span
 from demur.hardware.cpu import free_ram_bytes, usable_cores
+from demur.hardware.pci import nvidia_slots
 from demur.models.library import ModelFile
 
 # A worker looks up between two batches, and saves its cache on the way out. Either can take
@@ -48,7 +51,8 @@ class WorkerEngine:
 
     async def start(self) -> Description:
         self._starting = self._starting or asyncio.create_task(self._start())
-        return await asyncio.shield(self._starting)
+        description, file = await asyncio.shield(self._starting), self._opening.file
+        return _as_placed(description, self.placement, file) if self.placement else description
 
     async def prepare(self, request: Request) -> Prepared:
         return await self._query(wire.Prepare(request), Prepared)
@@ -98,7 +102,7 @@ class WorkerEngine:
             with contextlib.suppress(OSError):
                 self._writer.write_eof()  # the worker saves its cache and exits
             if not (await asyncio.wait([self._listening], timeout=_PATIENCE_S))[0]:
-                self._kill()
+                self.kill()
             await self._listening
 
     async def _start(self) -> Description:
@@ -108,15 +112,14 @@ class WorkerEngine:
             self._process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-m", "demur.engine.worker"),
                 stdin=theirs.fileno(),
-                # numpy does no linear algebra here, and its threads would only slow the start.
-                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+                env=_environment(self._opening.file),
                 start_new_session=True,  # Ctrl-C is for the daemon, which ends the worker in order
             )
         self._listening = asyncio.create_task(self._listen(reader, self._process))
         try:
-            return await self._query(self._opening, Description)
+            return _as_started(await self._query(self._opening, Description), self._opening.file)
         except Exception:
-            self._kill()
+            self.kill()
             await self._listening
             raise
 
@@ -140,7 +143,7 @@ class WorkerEngine:
             # Whatever the worker made before it stopped still has to be taken.
             with contextlib.suppress(OSError, RuntimeError):  # it is already on its way out
                 self._writer.write(wire.frame(number, wire.Interrupt()))
-            stuck = loop.call_later(_PATIENCE_S, self._kill)
+            stuck = loop.call_later(_PATIENCE_S, self.kill)
             while not done.done():
                 with contextlib.suppress(asyncio.CancelledError, Exception):
                     await asyncio.shield(done)
@@ -163,7 +166,7 @@ class WorkerEngine:
         except (asyncio.IncompleteReadError, ConnectionError):
             pass
         finally:
-            self._kill()
+            self.kill()
             self._writer.close()
             await process.wait()
             self._ended, self.placement = True, None
@@ -171,7 +174,8 @@ class WorkerEngine:
                 done.set_exception(self._crash())
             self._on_exit()
 
-    def _kill(self) -> None:
+    def kill(self) -> None:
+        """End it now, with its prompt cache unsaved."""
         # Not `Process.kill`, which may reap the child itself and so lose its exit status.
         if self._process and self._process.returncode is None:
             with contextlib.suppress(ProcessLookupError):
@@ -184,3 +188,49 @@ class WorkerEngine:
             f"The model's process ended unexpectedly ({cause}). Try again. If it keeps "
             "happening, memory may be short: lower the model's context or pick a smaller one."
         )
+
+
+def _environment(file: ModelFile) -> dict[str, str]:
+    # numpy does no linear algebra here, and its threads would only slow the start.
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    # A CUDA build opens every card that it can see, even for a model that is kept on the CPU.
+    if file.gpu_layers == 0 or file.gpus:
+        environment["CUDA_VISIBLE_DEVICES"] = "" if file.gpu_layers == 0 else ",".join(file.gpus)
+    return environment
+
+
+def _as_started(description: Description, file: ModelFile) -> Description:
+    """Where CUDA cannot start, llama.cpp lists no card and carries on without a word."""
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if description.device.gpu or file.gpu_layers == 0:
+        return description
+    if not file.gpus and (hidden or not nvidia_slots()):
+        return description
+    if not has_gpu_backend():
+        return description  # the commands say so, with the line that builds it
+    cure = "Check `gpus` against `nvidia-smi -L`, and run" if file.gpus else "Run"
+    shortfall = (
+        f"CUDA found no card that it can use, so the model runs on the CPU. {cure} `demur doctor`. "
+        "After a suspend: `demur unload; sudo rmmod nvidia_uvm; sudo modprobe nvidia_uvm`."
+    )
+    return structs.replace(description, shortfall=shortfall)
+
+
+def _as_placed(description: Description, placement: Placement, file: ModelFile) -> Description:
+    """Each split has a profile of its own, so that its timings are never taken for the card's."""
+    device, on_gpu, layers = description.device, placement.gpu_layers, placement.layers
+    if not device.gpu or file.gpu_layers is not None or on_gpu == layers:
+        return description
+    if on_gpu:
+        moved = structs.replace(device, name=f"{device.name} and CPU")
+        shortfall = f"Only {on_gpu} of the model's {layers} layers fit in your {device.name}'s free"
+        shortfall += " memory, so the rest run on the CPU, more slowly."
+    else:
+        moved = structs.replace(device, name="CPU", gpu=False)
+        shortfall = f"Your {device.name} has no room for the model, so it runs on the CPU."
+    return structs.replace(
+        description,
+        device=moved,
+        profile=f"{description.profile}, cut to {on_gpu} layers",
+        shortfall=f"{shortfall} Free some VRAM, then run `demur unload`.",
+    )

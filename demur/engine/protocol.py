@@ -10,13 +10,14 @@ from demur.forecast.measures import Device, Span
 
 
 class Description(Struct, frozen=True, tag=True):
-    """What is known of a model before its weights are loaded."""
+    """What is known of a model. Loading changes it only if the GPU turns out to have no room."""
 
     device: Device
     weight_bytes: int
     profile: str  # the model and the device: what timings are comparable within
     context: int | None  # the most that it may be given; None where only a server knows
     pauses: bool = True  # whether an interrupted reply can be carried on
+    shortfall: str | None = None  # why it has less of the GPU than was meant, for the person
 
 
 class Placement(Struct, frozen=True, tag=True):
@@ -25,6 +26,7 @@ class Placement(Struct, frozen=True, tag=True):
     context: int | None = None  # each is None for an outside server
     gpu_layers: int | None = None
     layers: int | None = None
+    cards: tuple[str, ...] = ()  # their PCI addresses, where the engine knows them
 
 
 class Prompt(Struct, frozen=True):

@@ -11,6 +11,7 @@ from demur.hardware.nvidia import Card
 
 _COUNTER_MIN_S = 1.0  # the energy counter moves only about ten times a second
 _COUNTER_AGREEMENT = 2.0
+_SILENCE_S = 2.0
 
 
 @dataclass
@@ -19,6 +20,7 @@ class _Tally:
 
     at: float
     last: Card
+    heard_at: float = 0.0
     counted_j: float = 0.0
     counted_s: float = 0.0
     sensed_j: float = 0.0
@@ -33,6 +35,8 @@ class _Tally:
         if last.power_w is not None and card.power_w is not None:
             self.sensed_j += (last.power_w + card.power_w) / 2 * seconds
             self.sensed_s += seconds
+        if card.power_w is not None or card.energy_j is not None:
+            self.heard_at = at
         self.at, self.last = at, card
 
     def mean_w(self) -> float | None:
@@ -69,8 +73,14 @@ class Meter:
             self._cpu_s = cpu_seconds(self._pid) or self._cpu_s
             return Draw(seconds, WATTS_PER_CORE * (self._cpu_s - self._first_cpu_s), "assumed")
         watts = [tally.mean_w() for tally in self._tallies.values()] or [None]
+        # A card that stopped answering is taken to have gone on as before, which is no measurement.
+        silent = any(
+            time.monotonic() - tally.heard_at > _SILENCE_S for tally in self._tallies.values()
+        )
         total_w = sum(ASSUMED_GPU_W if each is None else each for each in watts)
-        return Draw(seconds, total_w * seconds, "assumed" if None in watts else "measured")
+        return Draw(
+            seconds, total_w * seconds, "assumed" if silent or None in watts else "measured"
+        )
 
     def power_w(self) -> float | None:
         """Now where the cards say, and else the mean so far."""

@@ -6,9 +6,10 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from demur.hardware.nvidia import Card, Nvml, missing_sensor
+from demur.hardware.nvidia import Card, Nvml, glance, missing_sensor
 
 _WORKING_S, _IDLE_S = 0.2, 1.0
+_GLANCE_S = 0.5
 
 
 class Sample(NamedTuple):
@@ -45,6 +46,15 @@ class Monitor:
                 self._deliver(Sample(time.monotonic(), cards, nvml.fault or missing_sensor(cards)))
                 self._changed.wait(self._interval_s)
                 self._changed.clear()
+
+
+def busiest_load() -> float | None:
+    """One look, given up if it is slow: a driver that is slow to open was not in use."""
+    cards: list[Card] = []
+    looking = threading.Thread(target=lambda: cards.extend(glance() or ()), daemon=True)
+    looking.start()
+    looking.join(_GLANCE_S)
+    return max((c.load for c in cards if c.load is not None and visible(c)), default=None)
 
 
 def visible(card: Card, chosen: Sequence[str] = ()) -> bool:

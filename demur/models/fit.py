@@ -72,6 +72,10 @@ def largest_context(header: Header, *, gpu: bool) -> int:
     )
 
 
+def room_bytes(free_vram_bytes: int) -> int:
+    return max(free_vram_bytes - RESERVE_BYTES, 0)
+
+
 def fit(
     layers: list[Layer],
     *,
@@ -81,11 +85,12 @@ def fit(
     gpu_layers: int | None = None,
 ) -> Fit:
     """As many layers on the GPU as possible, and then the largest context in `contexts`."""
-    room = sum(max(free - RESERVE_BYTES, 0) for free in free_vram_bytes)
+    rooms = [room_bytes(free) for free in free_vram_bytes]
+    room, masks = sum(rooms), sum(map(bool, rooms))  # each card in use has a mask of its own
 
     def fits_gpu(count: int, context: int) -> bool:
         needed = sum(layer.size_bytes(context) for layer in layers[len(layers) - count :])
-        return count == 0 or needed + _MASK_BYTES_PER_TOKEN * context <= room
+        return count == 0 or needed + masks * _MASK_BYTES_PER_TOKEN * context <= room
 
     def fits_ram(count: int, context: int) -> bool:
         per_token = sum(layer.token_bytes for layer in layers[: len(layers) - count])

@@ -20,6 +20,7 @@ class ModelFile(Struct, frozen=True):
     context: int | None = None
     gpu_layers: int | None = None
     threads: int | None = None
+    gpus: tuple[str, ...] = ()
 
 
 class Server(Struct, frozen=True):
@@ -30,6 +31,7 @@ class Server(Struct, frozen=True):
     command: tuple[str, ...] = ()
     api_key: str | None = None
     context: int | None = None
+    gpus: tuple[str, ...] = ()  # the cards to meter
 
 
 class Model(Struct, frozen=True):
@@ -78,7 +80,10 @@ class Library:
         if settings.url or settings.command:
             url = (settings.url or "http://127.0.0.1:{port}/v1").rstrip("/")
             upstream, command = settings.upstream_name or name, settings.command or ()
-            return Model(name, Server(upstream, url, command, settings.api_key, settings.context))
+            server = Server(
+                upstream, url, command, settings.api_key, settings.context, settings.gpus
+            )
+            return Model(name, server)
         path = self._path(name, settings)
         try:
             found = path.stat()
@@ -89,7 +94,9 @@ class Library:
         if not path.is_file():
             raise BadModelError(f"{path} is not a file. Give the path of a GGUF file.")
         stamp = f"{found.st_size}-{found.st_ino}-{found.st_mtime_ns}-{found.st_ctime_ns}"
-        file = ModelFile(str(path), stamp, settings.context, settings.gpu_layers, settings.threads)
+        file = ModelFile(
+            str(path), stamp, settings.context, settings.gpu_layers, settings.threads, settings.gpus
+        )
         return Model(name, file)
 
     def is_path(self, name: str) -> bool:

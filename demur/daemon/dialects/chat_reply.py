@@ -6,7 +6,7 @@ import time
 from demur.chat import Reasoning, Text, ToolCall
 from demur.chat_json import call_json, message_json
 from demur.daemon.dialects.writer import Json, closing_field, late_failure_text, opening_field
-from demur.daemon.job import Accepted, Answered, Aside, Card, Outcome, Update
+from demur.daemon.job import Accepted, Answered, Aside, Card, Notice, Outcome, Running, Update
 from demur.daemon.questions import Question
 from demur.daemon.wire import error_body, sse
 from demur.engine.protocol import Progress
@@ -52,6 +52,10 @@ class ChatReply:
             case Progress():
                 progress = {"stage": update.stage, "fraction": update.fraction}
                 return self._chunk({}, demur=self._demur | {"progress": progress})
+            case Running():
+                return self._chunk({}, demur=self._demur | {"running": update})
+            case Notice():
+                return self._chunk({}, demur=self._demur | {"notice": update.text})
             case Outcome():
                 return self._ending(update)
             case DemurError():

@@ -1,7 +1,9 @@
 """The endpoints that show and steer the daemon."""
 
+from typing import Annotated
+
 from aiohttp import web
-from msgspec import Raw, Struct, structs
+from msgspec import Meta, Raw, Struct, structs
 
 from demur.daemon.http.context import DAEMON
 from demur.daemon.questions import Choice
@@ -18,6 +20,10 @@ class _Answer(Struct):
     answer: Choice
 
 
+class _Pause(Struct):
+    seconds: Annotated[float, Meta(ge=0, le=1e10)] | None = None
+
+
 class _Stop(Struct):
     reason: Reason = "cancelled"
     sentence: str = "A person stopped the run."
@@ -32,6 +38,19 @@ async def status(request: web.Request) -> web.Response:
 @routes.post("/v1/unload")
 async def unload(request: web.Request) -> web.Response:
     await request.app[DAEMON].host.unload()
+    return json_response(request.app[DAEMON].status())
+
+
+@routes.post("/v1/pause")
+async def pause(request: web.Request) -> web.Response:
+    body = await read_json(request, _Pause) if request.body_exists else _Pause()
+    await request.app[DAEMON].sharing.pause(body.seconds)
+    return json_response(request.app[DAEMON].status())
+
+
+@routes.post("/v1/resume")
+async def resume(request: web.Request) -> web.Response:
+    request.app[DAEMON].sharing.resume()
     return json_response(request.app[DAEMON].status())
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from demur.engine.protocol import Placement
 from demur.engine.worker.llama import Gpu, last_errors, lib, load_model
 from demur.errors import EngineError
-from demur.models.fit import Fit
+from demur.models.fit import Fit, room_bytes
 
 Tokens = NDArray[np.int32]
 Logits = NDArray[np.float32]
@@ -30,9 +30,11 @@ class Context:
         self, path: str, fit: Fit, gpus: list[Gpu], threads: int, go_on: Callable[[float], bool]
     ) -> None:
         """`go_on` is told the fraction loaded, and returns False to give up."""
+        # llama.cpp puts buffers on every card that it is given, even one that has no layer.
+        shares = _shares(gpus) if fit.gpu_layers else {}
         self.size = fit.context
-        self.batch_tokens = _GPU_BATCH_TOKENS if gpus else _CPU_BATCH_TOKENS
-        self._model = self._load_weights(path, fit, gpus, go_on)
+        self.batch_tokens = _GPU_BATCH_TOKENS if shares else _CPU_BATCH_TOKENS
+        self._model = self._load_weights(path, fit, shares, go_on)
         params = lib.llama_context_default_params()
         params.n_ctx = fit.context
         params.n_batch = params.n_ubatch = self.batch_tokens
@@ -45,8 +47,12 @@ class Context:
             raise _no_room(fit)
         self._memory = lib.llama_get_memory(self._context)
         self._vocabulary_size = lib.llama_vocab_n_tokens(lib.llama_model_get_vocab(self._model))
-        layers = lib.llama_model_n_layer(self._model) + 1
-        self.placement = Placement(fit.context, min(fit.gpu_layers, layers), layers)
+        # As llama.cpp counts them for offloading: with those for drafting, and the output.
+        layers = (
+            lib.llama_model_n_layer(self._model) + lib.llama_model_n_layer_nextn(self._model) + 1
+        )
+        cards = tuple(filter(None, (gpu.address() for gpu in shares)))
+        self.placement = Placement(fit.context, min(fit.gpu_layers, layers), layers, cards)
         # Recurrent layers cannot forget a token, and a sliding window has dropped its old ones.
         self.rewinds = not (
             lib.llama_model_is_hybrid(self._model)
@@ -86,13 +92,23 @@ class Context:
         return bool(read == len(state))
 
     @staticmethod
-    def _load_weights(path: str, fit: Fit, gpus: list[Gpu], go_on: Callable[[float], bool]) -> Any:
+    def _load_weights(
+        path: str, fit: Fit, shares: dict[Gpu, int], go_on: Callable[[float], bool]
+    ) -> Any:
         params = lib.llama_model_default_params()
         params.n_gpu_layers = fit.gpu_layers
+        if len(shares) > 1:
+            params.tensor_split = (ctypes.c_float * lib.llama_max_devices())(*shares.values())
         params.progress_callback = lib.llama_progress_callback(lambda done, _: go_on(done))
-        if model := load_model(path, params, gpus):
+        if model := load_model(path, params, list(shares)):
             return model
         raise _no_room(fit) if go_on(0.0) else LoadInterruptedError()
+
+
+def _shares(gpus: list[Gpu]) -> dict[Gpu, int]:
+    """llama.cpp's own split goes by free memory, and would eat into a smaller card's reserve."""
+    rooms = {gpu: room for gpu in gpus if (room := room_bytes(gpu.free_bytes()))}
+    return rooms or dict.fromkeys(gpus, 1)  # the config asks for layers that have no room
 
 
 def _no_room(fit: Fit) -> EngineError:

@@ -49,16 +49,37 @@ def _ggml(name: str, result: Any, *arguments: Any) -> Any:
     return ctypes.CFUNCTYPE(result, *arguments)((f"ggml_backend_dev_{name}", lib._lib))
 
 
+class _Properties(ctypes.Structure):
+    """`ggml_backend_dev_props`. Its capabilities come last, and have room to grow."""
+
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("description", ctypes.c_char_p),
+        ("memory_free", ctypes.c_size_t),
+        ("memory_total", ctypes.c_size_t),
+        ("type", ctypes.c_int),
+        ("device_id", ctypes.c_char_p),
+        ("capabilities", ctypes.c_byte * 256),
+    )
+
+
 class Gpu(NamedTuple):
     name: str
     handle: int
 
     def free_bytes(self) -> int:
         """This opens a CUDA context, which takes VRAM: call it only on the way to loading."""
-        free, total = ctypes.c_size_t(), ctypes.c_size_t()
-        memory = _ggml("memory", None, *[ctypes.c_void_p] * 3)
-        memory(self.handle, ctypes.byref(free), ctypes.byref(total))
-        return free.value
+        return int(self._properties().memory_free)
+
+    def address(self) -> str | None:
+        """On the PCI bus, which is how NVML finds the same card. This opens a context too."""
+        found: bytes | None = self._properties().device_id
+        return found.decode().partition("-")[0] if found else None  # "-v1" marks a virtual one
+
+    def _properties(self) -> _Properties:
+        properties = _Properties()
+        _ggml("get_props", None, *[ctypes.c_void_p] * 2)(self.handle, ctypes.byref(properties))
+        return properties
 
 
 def gpus() -> list[Gpu]:
