@@ -12,6 +12,7 @@ from demur.guards.talk import persons_words
 
 MAX_THREADS = 16
 _MAX_NEW = 64  # messages taken in at once, from the end
+_GLANCE = 12  # messages, where a history is first seen mid-way and shows no sign of a loop
 _OPENING = 6  # a harness describes its surroundings within this many messages
 _TRIMMED = 4  # a sliding window drops a few messages at a time; a compaction drops more
 
@@ -100,8 +101,18 @@ def working_folder(messages: Sequence[Message]) -> str | None:
 
 def _run_start(messages: Sequence[Message]) -> int:
     """In a history first seen mid-way, what came before the person last spoke is another task."""
-    earliest = max(len(messages) - _MAX_NEW, 0)
+    earliest = max(len(messages) - (_MAX_NEW if _repeats(messages[-_MAX_NEW:]) else _GLANCE), 0)
     for at in range(len(messages) - 1, earliest - 1, -1):
         if messages[at].role == "user" and persons_words(messages[at].content):
             return at + 1
     return earliest
+
+
+def _repeats(messages: Sequence[Message]) -> bool:
+    """Whether the last reply was given before. Reading a step properly costs far more than this."""
+    replies = [
+        [(call.name, call.arguments) for call in message.tool_calls] or message.content
+        for message in messages
+        if message.role == "assistant"
+    ]
+    return bool(replies) and replies[-1] in replies[:-1]
