@@ -47,7 +47,7 @@ def read_table(values: object, kind: type[_Table], name: str) -> _Table:
             raise ValueError(f"unknown setting {key!r}{place}. {_cure(key, value, kind)}")
         read[key] = _inner(value, types[key], f"{name}.{key}".lstrip("."))
     try:
-        return msgspec.convert(read, kind, dec_hook=quantity)
+        return msgspec.convert(read, kind, strict=False, dec_hook=quantity)
     except msgspec.ValidationError as error:
         fault, _, key = str(error).partition(" - at `$.")
         raise ValueError(f"{key.rstrip('`') or 'a fault'}{place}: {fault}") from None

@@ -39,6 +39,7 @@ def test_a_file_saved_on_windows_reads_the_same(load):
     assert (settings.budget.free_under, settings.budget.ask_over, settings.port) == (60, 90, False)
     assert settings.models["mine"].context == 32768
     assert load(DOCUMENTED.replace("\n", "\r\n"), "utf-8-sig") == settings
+    assert load(DOCUMENTED.replace("32768", '"32768"')) == settings
 
 
 @pytest.mark.parametrize(
