@@ -9,7 +9,7 @@ from msgspec import structs
 from demur.daemon.events import Events
 from demur.daemon.job import Answered
 from demur.daemon.live_settings import LiveSettings
-from demur.daemon.questions import Answer, Asking, Choice, Question, Questions
+from demur.daemon.questions import LATE_S, Answer, Asking, Choice, Question, Questions
 from demur.daemon.records import run_row
 from demur.daemon.run import HandBack, Run, Stop
 from demur.display import preview
@@ -60,8 +60,8 @@ class Enforcer:
     def grant(self, run: Run, verdict: Verdict, answer: Answer) -> None:
         if verdict.reason != "cost_gate":  # the caller knows what time was agreed
             run.watch.grant(verdict, for_run=answer != "yes")
-        if answer == "always" and run.folder:
-            self._settings.add_rules(rules_for(verdict, run.folder))
+        if answer == "always" and run.watch.folder:
+            self._settings.add_rules(rules_for(verdict, run.watch.folder))
 
     def record(self, run: Run, verdict: Verdict) -> None:
         row = {name: getattr(verdict, name) for name in ("kind", "reason", "sentence")} | {
@@ -108,6 +108,8 @@ class Enforcer:
             audience.tell(question)
 
         within_s = min(self._settings.current.budget.answer_within, audience.within_s)
+        if run.watch.unattended:
+            within_s = LATE_S  # nothing waits for it, and it has to be there in the morning
         subject = f"{verdict.reason} {audience.subject}"
         asking = Asking(
             verdict, run.id, run.task, subject, _choices(run, verdict), within_s, audience.shared
@@ -131,5 +133,5 @@ class Enforcer:
 def _choices(run: Run, verdict: Verdict) -> tuple[Choice, ...]:
     if verdict.reason == "cost_gate":
         return "yes", "no"
-    storable = run.folder and rules_for(verdict, run.folder)
+    storable = run.watch.folder and rules_for(verdict, run.watch.folder)
     return ("yes", "run", "always", "no") if storable else ("yes", "run", "no")

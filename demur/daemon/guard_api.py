@@ -31,6 +31,7 @@ from demur.guards.watch import Result
 from demur.ledger.store import Ledger
 from demur.recent import Recent
 
+_NOES = 2  # a caller that asks its own user tells demur of a no only by not reporting
 _MAX_OPEN = 1000  # for each run: checks that were never followed by their report
 
 
@@ -45,9 +46,9 @@ class _ModelCall:
 
 @dataclass
 class _Unreported:
-    model_calls: Recent[_ModelCall] = field(default_factory=lambda: Recent(_MAX_OPEN))
+    model_calls: Recent[str, _ModelCall] = field(default_factory=lambda: Recent(_MAX_OPEN))
     # Questions that the caller put to its own user, by call id. A report means that they said yes.
-    asked: Recent[tuple[Verdict, Message]] = field(default_factory=lambda: Recent(_MAX_OPEN))
+    asked: Recent[str, tuple[Verdict, Message]] = field(default_factory=lambda: Recent(_MAX_OPEN))
     replies: dict[str, str] = field(default_factory=dict)  # by thread: one with no action so far
 
 
@@ -141,8 +142,12 @@ class GuardApi:
             verdict = run.watch.judge(reply, tools, time.monotonic(), thread=body.thread)
             asking = verdict and verdict.kind == "ask" and not self._enforcer.observing
             if verdict and asking and body.on_ask == "caller":
+                asked = self._unreported[run].asked
+                if sum(earlier.action == verdict.action for earlier, _ in asked.values()) >= _NOES:
+                    sentence = f"This call was asked about {_NOES} times, and never allowed."
+                    raise HandBack(Verdict("stop", "declined", sentence, verdict.action))
                 self._enforcer.record(run, verdict)
-                self._unreported[run].asked[ticket] = (verdict, reply)
+                asked[ticket] = (verdict, reply)
                 return Decision.of(run.id, verdict, ticket=ticket)
             if nudge := await self._enforcer.enforce(run, verdict, audience):
                 return Decision.of(run.id, nudge)

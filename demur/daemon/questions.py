@@ -23,7 +23,7 @@ from demur.recent import Recent
 Choice = Literal["no", "yes", "run", "always"]
 Answer = Choice | Literal["timeout", "withdrawn"]
 
-_LATE_S = 24 * 3600.0  # how long after it was asked a question can still be answered, or used
+LATE_S = 24 * 3600.0  # how long after it was asked a question can still be answered, or used
 _MAX_LATE = 1000
 
 
@@ -63,8 +63,8 @@ class Questions:
         self._ledger = ledger
         self._events = events
         self._open: dict[str, _Entry] = {}
-        self._lapsed: Recent[_Entry] = Recent(_MAX_LATE)
-        self._approved: Recent[tuple[_Entry, Choice]] = Recent(_MAX_LATE)  # by subject
+        self._lapsed: Recent[str, _Entry] = Recent(_MAX_LATE)
+        self._approved: Recent[str, tuple[_Entry, Choice]] = Recent(_MAX_LATE)
 
     def pending(self, *, lapsed: bool = False) -> list[Question]:
         entries = [*(self._lapsed.values() if lapsed else ()), *self._open.values()]
@@ -82,6 +82,8 @@ class Questions:
         alike = (e for e in self._open.values() if e.asking.subject == asking.subject)
         entry = next((e for e in alike if asking.shared or not e.waiters), None)
         entry = entry or self._raise(asking)
+        if not entry.waiters:  # a retry is a new run, and the answer is now that one's
+            entry.question = structs.replace(entry.question, run=asking.run)
         tell(entry.question)
         if not wait:
             return None
@@ -147,4 +149,4 @@ class Questions:
 
 
 def _in_time(entry: _Entry) -> bool:
-    return not entry.answer.done() or time.time() - entry.question.asked_at < _LATE_S
+    return not entry.answer.done() or time.time() - entry.question.asked_at < LATE_S

@@ -50,10 +50,10 @@ class Runs:
         """`make_watch` takes the working folder and the time."""
         self._fingerprint = fingerprint
         self._make_watch = make_watch
-        self._by_id: Recent[Run] = Recent(_MAX_RUNS)
-        self._by_session: Recent[Run] = Recent(_MAX_RUNS)
-        self._by_reply: Recent[list[Run]] = Recent(_MAX_RUNS)
-        self._batches: Recent[Batch] = Recent(_MAX_RUNS)
+        self._by_id: Recent[str, Run] = Recent(_MAX_RUNS)
+        self._by_session: Recent[str, Run] = Recent(_MAX_RUNS)
+        self._by_reply: Recent[str, list[Run]] = Recent(_MAX_RUNS)
+        self._batches: Recent[str, Batch] = Recent(_MAX_RUNS)
 
     def get(self, run_id: str) -> Run:
         if run_id not in self._by_id:

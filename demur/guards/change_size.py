@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from demur.chat import Edit
-from demur.guards.recent import Recent
 from demur.guards.steps import Proposal
 from demur.guards.verdict import Verdict, ask
+from demur.recent import Recent
 
 
 class ChangeSize:

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from demur.fingerprint import Fingerprinter
-from demur.guards.recent import Recent
 from demur.guards.sketch import likeness
 from demur.guards.steps import Outcome, Proposal, encodable
 from demur.guards.verdict import Fault
+from demur.recent import Recent
 
 _REWORDED = 0.75
 _MAX_EDITS = 16

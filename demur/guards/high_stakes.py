@@ -11,9 +11,9 @@ from demur.classifier.action.effects import SELF
 from demur.config import Rule
 from demur.display import preview
 from demur.fingerprint import Fingerprinter
-from demur.guards.recent import Recent
 from demur.guards.steps import Outcome, Proposal, encodable
 from demur.guards.verdict import Permit, Verdict
+from demur.recent import Recent
 
 _NAMED_VERBS = 3
 

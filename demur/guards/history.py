@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from demur.chat import Message
 from demur.fingerprint import Fingerprinter
-from demur.guards.recent import Recent
 from demur.guards.steps import encodable
 from demur.guards.talk import persons_words
+from demur.recent import Recent
 
 MAX_THREADS = 16
 _MAX_NEW = 64  # messages taken in at once, from the end

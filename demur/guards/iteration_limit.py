@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from demur.guards.recent import Recent
 from demur.guards.steps import Outcome, Proposal
 from demur.guards.verdict import Verdict, ask
+from demur.recent import Recent
 
 
 class IterationLimit:

@@ -8,11 +8,11 @@ from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from demur.guards.recent import Recent
 from demur.guards.sketch import likeness
 from demur.guards.steps import Call, Outcome
 from demur.guards.talk import Answer, Talk
 from demur.guards.verdict import Fault
+from demur.recent import Recent
 
 _LIMIT = 4.0
 _REPEAT = 1.0  # the same call, with the same result

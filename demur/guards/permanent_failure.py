@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from demur.guards.recent import Recent
 from demur.guards.steps import Call, Outcome
 from demur.guards.verdict import Fault, Verdict
+from demur.recent import Recent
 
 _TIMES = 2
 

@@ -7,8 +7,8 @@ times before, in any order. Tables, lists and code repeat by nature, so they get
 import re
 from typing import NamedTuple
 
-from demur.guards.recent import Recent
 from demur.guards.verdict import Verdict
+from demur.recent import Recent
 
 # Text is examined in blocks of a fixed size, so that the cut does not depend on how it arrives.
 _BLOCK_CHARS = 128

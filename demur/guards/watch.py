@@ -14,13 +14,13 @@ from demur.guards.high_stakes import HighStakes, rules_for
 from demur.guards.history import MAX_THREADS, Histories, working_folder
 from demur.guards.low_confidence import low_confidence
 from demur.guards.masking import steady
-from demur.guards.recent import Recent
 from demur.guards.run_length import RunLength
 from demur.guards.similar_prompt import SimilarPrompt
 from demur.guards.steps import Proposal, Reader, Result, encodable
 from demur.guards.talk import is_complaint, is_observation
 from demur.guards.thread import Thread
 from demur.guards.verdict import Fault, Reason, Verdict
+from demur.recent import Recent
 
 __all__ = ["Result", "Watch", "rules_for"]
 

@@ -75,6 +75,13 @@ def test_claude_code_asks_its_own_user(scripted):
     assert session.after("Everything up-to-date") == {}
 
 
+def test_a_call_that_claude_codes_user_keeps_refusing_ends_the_run(scripted):
+    session = Session(scripted, "claude")
+    answers = [session.before("git push") for _ in range(3)]
+    assert list(map(decision, answers)) == ["ask", "ask", "deny"]
+    assert answers[-1]["continue"] is False
+
+
 @pytest.mark.parametrize("host", ["codex", "gemini"])
 def test_the_others_wait_for_a_yes_and_deny_without_one(scripted, meanwhile, host):
     waiting = meanwhile(Session(scripted, host).before, "git push")
