@@ -18,13 +18,12 @@ from demur.daemon.live_settings import LiveSettings
 from demur.daemon.log import log_once
 from demur.daemon.questions import Question
 from demur.daemon.quoting import Quoter
-from demur.daemon.records import request_row, run_row
+from demur.daemon.records import lesson_of, request_row, run_row
 from demur.daemon.run import HandBack, Stop
 from demur.daemon.runs import Runs, hear, is_final
 from demur.daemon.turns import Turns
 from demur.errors import DemurError, RunStoppedError
 from demur.fingerprint import Fingerprinter
-from demur.forecast.length import Length
 from demur.forecast.quote import Cost, Quote
 from demur.ledger.store import Ledger
 
@@ -62,8 +61,8 @@ class Pipeline:
         self._open: dict[asyncio.Task[None], tuple[object, Feed]] = {}
 
     async def estimate(self, request: Request, caller: Caller) -> tuple[str, Quote, Scores]:
-        model, scores = self._settings.library.find(request.model), hear(request.messages).scores
-        offer = await self._quoter.offer(model, _for_the_model(request, caller), scores.size)
+        model, (said, scores) = self._settings.library.find(request.model), hear(request.messages)
+        offer = await self._quoter.offer(model, _for_the_model(request, caller), scores.size, said)
         return model.name, offer.quote, scores
 
     async def count_tokens(self, request: Request, caller: Caller) -> int:
@@ -106,7 +105,7 @@ class Pipeline:
     async def _admit(self, request: Request, caller: Caller, fingerprint: str, feed: Feed) -> Job:
         arrived = time.monotonic()
         model, heard = self._settings.library.find(request.model), hear(request.messages)
-        offer = await self._quoter.offer(model, request, heard.scores.size)
+        offer = await self._quoter.offer(model, request, heard.scores.size, heard.text)
         run = self._runs.enter(request, heard, caller, arrived)
         run.budget.agreed_s = max(run.budget.agreed_s, caller.allow_s)
         price = self._settings.current.prices.get(model.name)
@@ -195,19 +194,18 @@ class Pipeline:
         return structs.replace(reply, content=reply.content + text.text)
 
     async def _try_again(self, job: Job, request: Request) -> None:
-        offer = await self._quoter.offer(job.model, request, job.heard.scores.size)
+        offer = await self._quoter.offer(job.model, request, job.heard.scores.size, job.heard.text)
         job.earlier.append(job.draft)
         job.request, job.offer, job.written = request, offer, []
 
     def _record(self, job: Job, row: int | None, outcome: str) -> None:
-        cost, forecaster = job.cost(), job.offer.forecaster
-        self._ledger.close_request(row, run_row(job.run), outcome, cost, job.spans)
+        cost, forecaster, lesson = job.cost(), job.offer.forecaster, lesson_of(job, outcome)
+        self._ledger.close_request(row, run_row(job.run), outcome, cost, lesson)
         if draw := job.draw():
             forecaster.learn([draw])
             self.last = LastTask(job.run.id, outcome, cost)
-        if outcome in ("stop", "tool_calls"):
-            size, thinking = job.heard.scores.size, job.draft.prompt.thinking
-            forecaster.learn([Length(cost.reply_tokens, size, thinking)])
+        if lesson.length:
+            forecaster.learn([lesson.length])
         self._events.publish("reply", run=job.run.id, outcome=outcome, cost=cost)
 
 

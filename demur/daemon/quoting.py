@@ -4,8 +4,10 @@ import secrets
 from typing import NamedTuple
 
 from demur.chat import Request, Size
+from demur.daemon.runs import hear
 from demur.engine.protocol import Description, Draft, Engine, Progress
 from demur.errors import ContextOverflowError
+from demur.forecast.cues import read_cues
 from demur.forecast.forecaster import Forecaster, Workload
 from demur.forecast.quote import Quote
 from demur.ledger.store import Ledger
@@ -54,7 +56,10 @@ class Quoter:
         async with self._host.engine(model) as engine:
             return (await engine.prepare(request)).prompt.length
 
-    async def offer(self, model: Model, request: Request, size: Size) -> Offer:
+    async def offer(
+        self, model: Model, request: Request, size: Size, said: str | None = None
+    ) -> Offer:
+        """`said` is the person's last message, where the caller has already found it."""
         async with self._host.engine(model) as engine:
             description = await engine.start()
             prepared = await engine.prepare(request)
@@ -67,12 +72,12 @@ class Quoter:
             self._forecasters[profile] = forecaster
         if (room := prepared.context - prompt.length) <= 0:
             raise ContextOverflowError.of(prompt.length, prepared.context)
+        said = hear(request.messages).text if said is None else said
         work = Workload(
             prompt_tokens=prompt.length,
             cached_tokens=prepared.cached_tokens,
             max_tokens=min(options.max_tokens or room, room),
-            size=size,
-            thinking=prompt.thinking,
+            cues=read_cues(request, said, size, thinking=prompt.thinking),
             loaded=engine.placement is not None,
         )
         return Offer(

@@ -3,7 +3,8 @@
 from demur.daemon.job import Job
 from demur.daemon.run import Run
 from demur.display import preview
-from demur.ledger.store import Row
+from demur.forecast.length import Length
+from demur.ledger.store import Lesson, Row
 
 
 def run_row(run: Run) -> Row:
@@ -47,3 +48,12 @@ def request_row(job: Job) -> Row:
         "quote_time_source": quote.time_source,
         "prompt_tokens": quote.prompt_tokens,
     }
+
+
+def lesson_of(job: Job, outcome: str) -> Lesson:
+    draft, length = job.draft, None
+    # A loop would have gone on for ever, and says nothing of the replies that do not.
+    if draft.written_tokens and outcome != "repetitive_output":
+        cut = draft.finish not in ("stop", "tool_calls")
+        length = Length(job.offer.work.cues, draft.written_tokens, cut)
+    return Lesson(job.spans, length)

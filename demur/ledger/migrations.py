@@ -76,6 +76,11 @@ def m001_initial(db: Database) -> None:
         pk="id",
     )
     db.table("timings").create_index(["profile", "stage"])
+    db.table("lengths").create(
+        {"id": int, "request": int, "profile": str, "cues": str, "tokens": int, "cut": int},
+        pk="id",
+    )
+    db.table("lengths").create_index(["profile"])
     db.table("questions").create(
         {
             "id": str,

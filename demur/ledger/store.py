@@ -4,23 +4,35 @@ import logging
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import msgspec
 from sqlite_utils import Database
 
 from demur.errors import DemurError
-from demur.forecast.forecaster import HISTORY
+from demur.forecast.cues import Cues
+from demur.forecast.forecaster import DRAWS
 from demur.forecast.length import Length
-from demur.forecast.measures import Draw, Span, Stage
+from demur.forecast.measures import Draw, Span, Stage, condensed
 from demur.forecast.quote import Cost
 from demur.guards.spend import Spend
 from demur.ledger.migrations import migrations
 
 _log = logging.getLogger(__name__)
 Row = Mapping[str, object]
+# How much is learned again after a restart, which the first quote waits for.
+_SPANS = 150  # of each stage
+_LENGTHS = 400
+_TASKS = 60
+
+
+class Lesson(NamedTuple):
+    """What one request teaches about the model and device that it was quoted for."""
+
+    spans: Sequence[Span]
+    length: Length | None
 
 
 class Ledger:
@@ -49,7 +61,7 @@ class Ledger:
         return None
 
     def close_request(
-        self, request: int | None, run: Row, outcome: str, cost: Cost, spans: Sequence[Span] = ()
+        self, request: int | None, run: Row, outcome: str, cost: Cost, lesson: Lesson | None = None
     ) -> None:
         with self._writing():
             self._put("runs", run)
@@ -61,12 +73,8 @@ class Ledger:
                 {"id": request, "now": time.time(), "outcome": outcome}
                 | msgspec.structs.asdict(cost),
             )
-            for span in spans:
-                self._db.execute(
-                    "insert into timings (request, profile, stage, seconds, tokens, depth) select "
-                    "id, profile, :stage, :seconds, :tokens, :depth from requests where id = :id",
-                    {"id": request} | msgspec.structs.asdict(span),
-                )
+            if lesson:
+                self._keep(request, lesson)
 
     def put(self, table: str, row: Row) -> None:
         with self._writing():
@@ -80,7 +88,7 @@ class Ledger:
         query = f"""
             select spent_s from runs where client = ? and size = ? and ending is not null
             and spent_s > 0 and exists (select 1 from requests where run = runs.id and +profile = ?)
-            order by started_at desc limit {HISTORY}
+            order by started_at desc limit {_TASKS}
         """
         return [seconds for (seconds,) in self._db.execute(query, [client, size, profile])]
 
@@ -108,21 +116,36 @@ class Ledger:
     def measurements(self, profile: str) -> Iterator[Span | Draw | Length]:
         """The latest measurements of one model on one device, oldest first within each kind."""
 
-        def latest(columns: str, table: str, where: str) -> list[sqlite3.Row]:
+        def latest(count: int, columns: str, table: str, where: str = "true") -> list[sqlite3.Row]:
             query = f"select {columns} from {table} where profile = ? and {where} order by id desc"
-            return self._db.execute(f"{query} limit {HISTORY}", [profile]).fetchall()[::-1]
+            return self._db.execute(f"{query} limit {count}", [profile]).fetchall()[::-1]
 
         for stage in get_args(Stage):
-            for row in latest("stage, seconds, tokens, depth", "timings", f"stage = '{stage}'"):
+            where = f"stage = '{stage}'"
+            for row in latest(_SPANS, "stage, seconds, tokens, depth", "timings", where):
                 yield Span(*row)
-        for row in latest("engine_s, watt_hours * 3600, power_source", "requests", "engine_s > 0"):
+        draws = "engine_s, watt_hours * 3600, power_source"
+        for row in latest(DRAWS, draws, "requests", "engine_s > 0"):
             yield Draw(*row)
-        finished = "outcome in ('stop', 'tool_calls')"
-        for row in latest("reply_tokens, size, thinking", "requests", finished):
-            yield Length(*row)
+        for cues, tokens, cut in latest(_LENGTHS, "cues, tokens, cut", "lengths"):
+            with suppress(msgspec.DecodeError):  # another version's
+                yield Length(msgspec.json.decode(cues, type=Cues), tokens, bool(cut))
 
     def close(self) -> None:
         self._db.close()
+
+    def _keep(self, request: int | None, lesson: Lesson) -> None:
+        found = self._db.execute("select profile from requests where id = ?", [request]).fetchone()
+        if found is None:  # its row could not be written
+            return
+        source = {"request": request, "profile": found[0]}
+        for span in condensed(lesson.spans):
+            self._put("timings", source | msgspec.structs.asdict(span))
+        if length := lesson.length:
+            cues = msgspec.json.encode(length.cues).decode()
+            self._put(
+                "lengths", source | {"cues": cues, "tokens": length.tokens, "cut": length.cut}
+            )
 
     def _put(self, table: str, row: Row) -> int | None:
         # `Table.insert` looks the schema up on every call, which would delay each first token.

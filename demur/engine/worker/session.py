@@ -23,6 +23,7 @@ from demur.models.fit import MIN_CONTEXT, fit, largest_context, layers_of
 _CALIBRATION_S = 0.5
 _CALIBRATION_TOKENS = 8
 _REPLY_ROOM_TOKENS = 4096
+_SPAN_S = 1.0  # how often the pace is reported, so that a quote can follow it within a reply
 
 
 class Session:
@@ -100,11 +101,11 @@ class Session:
         while depth + batch + _CALIBRATION_TOKENS < self._context and not call.interrupted():
             clock = _Clock("read", depth)
             memory.append(filler[depth : depth + batch])
-            call.report(clock.stop(depth := depth + batch))
+            call.report(clock.lap(depth := depth + batch))
             clock = _Clock("write", depth)
             for token in filler[depth : depth + _CALIBRATION_TOKENS]:
                 memory.append([token])
-            call.report(clock.stop(depth := depth + _CALIBRATION_TOKENS))
+            call.report(clock.lap(depth := depth + _CALIBRATION_TOKENS))
             if time.perf_counter() - started > _CALIBRATION_S:
                 break
             batch = min(batch * 4, memory.context.batch_tokens)
@@ -123,24 +124,29 @@ class Session:
         clock, depth = _Clock("read", cached), cached
         for depth in memory.read(tokens):
             if depth < len(tokens):
+                if clock.due:
+                    call.report(clock.lap(depth))
                 call.report(Progress("reading", (depth - cached) / (len(tokens) - cached)))
                 if call.interrupted():
                     break
+        read: wire.Timed | None = clock.lap(depth)
         if depth < len(tokens):
-            call.report(clock.stop(depth))
+            _report(call, read)
             return
-        read, clock = clock.stop(depth), _Clock("write", depth)
+        clock = _Clock("write", depth)
         while True:
             token = reply.choose(memory.context.logits())
             events = reply.accept(token)
             call.report(wire.Step(token, events, reply.finish))
             if reply.finish or call.interrupted():
                 break
+            if clock.due:  # the last of the reading waits until now, not to delay the first token
+                _report(call, read, clock.lap(depth))
+                read = None
             memory.append([token])
             depth += 1
         memory.parked = reply.finish is None
-        call.report(read)
-        call.report(clock.stop(depth))
+        _report(call, read, clock.lap(depth))
 
     def close(self) -> None:
         if self._memory:
@@ -166,10 +172,23 @@ def _tokens_of(draft: Draft) -> Tokens:
     return np.concatenate([prompt, np.array(draft.tokens, np.int32)])
 
 
+def _report(call: wire.Call, *laps: wire.Timed | None) -> None:
+    for lap in laps:
+        if lap and lap.span.tokens:
+            call.report(lap)
+
+
 class _Clock:
     def __init__(self, stage: Stage, depth: int) -> None:
         self._stage, self._depth, self._started = stage, depth, time.perf_counter()
 
-    def stop(self, depth: int) -> wire.Timed:
-        seconds = time.perf_counter() - self._started
-        return wire.Timed(Span(self._stage, seconds, depth - self._depth, self._depth))
+    @property
+    def due(self) -> bool:
+        return time.perf_counter() - self._started >= _SPAN_S
+
+    def lap(self, depth: int) -> wire.Timed:
+        """The span that ends at `depth`. The next one starts there."""
+        now = time.perf_counter()
+        span = Span(self._stage, now - self._started, depth - self._depth, self._depth)
+        self._depth, self._started = depth, now
+        return wire.Timed(span)
