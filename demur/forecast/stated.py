@@ -53,7 +53,10 @@ _ANSWERS = re.compile(
 _FOR_EACH = re.compile(r"s?(?: long)? (?:each|per|for each|for every|a day)\b")
 _OF_EACH = re.compile(r"\b(?:each|every)\b[^.\n]*$")
 _GIVEN = re.compile(r"\b(?:the|these|those|this|following|first|last|has|have|contains|up of) $")
-_YES_OR_NO = re.compile(r"\b(?:yes or no|yes/no|true or false)\b")
+_YES_OR_NO = re.compile(
+    r"(?:only|just|answer|reply|with|simple) (?:yes or no|yes/no|true or false)"
+)
+_WANTS_MORE = {"explain", "why", "reason", "reasoning", "justify"}
 _IDEOGRAPHS = re.compile(r"(\d{2,5}) ?\u4e2a?\u5b57")
 
 
@@ -76,8 +79,7 @@ def stated_length(text: str, words: frozenset[str]) -> Stated | None:
     if lengths:
         tokens, trust = max(lengths, key=lambda length: (length.trust, length.tokens))
         return Stated(tokens + _FRAME_TOKENS, trust)
-    bare = words & {"only", "just", "answer", "reply"} and not words & {"explain", "why", "reason"}
-    if bare and words & {"yes", "true"} and _YES_OR_NO.search(text):
+    if words & {"yes", "true"} and not words & _WANTS_MORE and _YES_OR_NO.search(text):
         return Stated(1 + _FRAME_TOKENS, _TRUST)
     return None
 
@@ -99,8 +101,10 @@ def _length_at(text: str, at: int, unit: str, *, code: bool) -> float | None:
     before = text[max(found.start() - 40, 0) : found.start()]
     if _OF_EACH.search(before) or _GIVEN.search(before):
         return None
-    if _ANSWERS.search(before):
-        asked = unit in _TOKENS or found["to"] != "a"
+    if unit not in _TOKENS and count < 2:  # "give one example" is seldom all that is asked
+        asked = False
+    elif _ANSWERS.search(before):
+        asked = True
     elif found["to"] == "a":  # "write a sentence" is a length, and "write a word game" is not
         led = bool(_ASKS.search(before)) or before.endswith(" in ")
         asked = led and unit in ("sentence", "paragraph")
