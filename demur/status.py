@@ -9,8 +9,8 @@ from demur.units import format_duration, format_energy, format_size
 def status_line(status: dict[str, Any]) -> str:
     model, last = status["model"], status["last_task"]
     parts = [f"{model['name'] or 'model'} {model['state']}"]
-    if status.get("paused"):
-        parts.append("paused")
+    if paused := status.get("paused"):
+        parts.append(pause_phrase(paused))
     if status["unload_in_s"] is not None:
         parts.append(f"unloads in {format_duration(round(status['unload_in_s']))}")
     if status["queue"]:
@@ -23,10 +23,9 @@ def status_line(status: dict[str, Any]) -> str:
 
 
 def status_lines(status: dict[str, Any]) -> list[str]:
+    """A daemon that has outlived an upgrade may lack the newer fields."""
     lines = [status_line(status)]
-    if paused := status.get("paused"):
-        lines.append(pause_line(paused))
-    if placement := placement_line(status["model"]):
+    if placement := _placement_line(status["model"]):
         lines.append(placement)
     lines += map(gpu_line, status.get("gpus", ()))
     if problem := status.get("gpu_problem"):
@@ -36,13 +35,15 @@ def status_lines(status: dict[str, Any]) -> list[str]:
     return [one_line(line) for line in lines]
 
 
-def pause_line(paused: dict[str, Any]) -> str:
-    left_s = paused["remaining_s"]
-    left = "" if left_s is None else f", {format_duration(round(left_s))} left"
-    return f"Paused ({paused['reason']}){left}"
+def pause_phrase(paused: dict[str, Any]) -> str:
+    if paused["reason"] == "suspend":
+        return "paused while the machine sleeps"
+    if (left_s := paused["remaining_s"]) is None:
+        return "paused until `demur resume`"
+    return f"paused for another {format_duration(round(left_s))}"
 
 
-def placement_line(model: dict[str, Any]) -> str | None:
+def _placement_line(model: dict[str, Any]) -> str | None:
     if not model.get("context"):
         return None
     layers = f"{model['gpu_layers']} of {model['layers']} layers on the GPU"

@@ -31,11 +31,23 @@ run("systemd-analyze", "--user", "verify", "--recursive-errors=yes", units / "de
 assert unit("Type") == "notify"
 assert int(unit("MainPID")) == daemon_pid() != started_by_hand
 
+# The doctor finds the units sound, and a reload fails for a config that is wrong.
+findings = json.loads(subprocess.run([*DEMUR, "doctor", "--json"], capture_output=True).stdout)
+assert [f["state"] for f in findings if f["check"] == "units"] == ["ok"], findings
+run("systemctl", "--user", "reload", "demur.service")
+(config := Path.home() / ".config/demur/config.toml").parent.mkdir(exist_ok=True)
+config.write_text("idle_ttl = 'soon'")
+assert subprocess.run(["systemctl", "--user", "reload", "demur.service"]).returncode
+assert unit("ActiveState") == "active"
+config.unlink()
+
 # The socket brings a stopped service back, and the status line follows the model.
 (units / "demur.service.d").mkdir()
 (units / "demur.service.d/quick.conf").write_text("[Service]\nWatchdogSec=3\nLimitCORE=0\n")
 run("systemctl", "--user", "daemon-reload")
 run("systemctl", "--user", "stop", "demur.service")
+assert json.loads(run(*DEMUR, "status", "--waybar"))["class"] == "off"
+assert unit("ActiveState") == "inactive"
 assert run(*DEMUR, "ask", "--model", sys.argv[1], "--max-tokens", "2", "Hi")
 pid = daemon_pid()
 assert int(unit("MainPID")) == pid

@@ -40,11 +40,15 @@ def examine(paths: Paths) -> Iterator[tuple[str, Finding]]:
         "port": serving.port,
         "notifications": machine.notifications,
     }
-    for name, check in checks.items():
-        try:
-            finding = check(paths)
-        except DemurError as error:
-            finding = explained(error, "Mend that, and run `demur doctor` again.")
-        except OSError as error:
-            finding = fault(f"It cannot be checked: {error}.", "Check that path's owner and mode.")
-        yield name, finding
+    for name, look in checks.items():
+        yield name, check(look, paths)
+
+
+def check(look: Callable[[Paths], Finding], paths: Paths) -> Finding:
+    """A check that cannot be made is a finding too, and the rest go on."""
+    try:
+        return look(paths)
+    except DemurError as error:
+        return explained(error, "Mend that, and run `demur doctor` again.")
+    except OSError as error:
+        return fault(f"It cannot be checked: {error}.", "Check that path's owner and mode.")

@@ -13,6 +13,7 @@ from demur.units import format_duration, format_energy
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _NAME_CELLS = 20
 _BAR_CELLS = 40
+_LEAST_MONEY = 0.005  # less would be printed as none
 
 Row = Sequence[str]
 
@@ -67,8 +68,8 @@ def _row(name: str, usage: Usage, tariff: float | None) -> Row:
     row = [name, f"{usage.requests:,}", format_duration(usage.seconds)]
     row += _energy(usage.measured_wh), _energy(usage.assumed_wh)
     if (cost := energy_cost(usage.measured_wh + usage.assumed_wh, tariff)) is not None:
-        known = usage.measured_wh or usage.assumed_wh
-        row.append("~" * bool(usage.assumed_wh) + _money(cost) if known else "-")
+        mark = "~" if usage.assumed_wh and cost >= _LEAST_MONEY else ""
+        row.append(mark + _money(cost) if usage.measured_wh or usage.assumed_wh else "-")
     return row
 
 
@@ -108,4 +109,4 @@ def _energy(watt_hours: float) -> str:
 
 
 def _money(amount: float) -> str:
-    return "<0.01" if 0 < amount < 0.005 else f"{amount:,.2f}"
+    return "<0.01" if 0 < amount < _LEAST_MONEY else f"{amount:,.2f}"

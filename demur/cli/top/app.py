@@ -56,7 +56,8 @@ class Top(App[None]):
     .panel { border-title-color: $text; border-subtitle-color: $text-muted; }
     #model, #power, #job, #stops { text-wrap: nowrap; text-overflow: ellipsis; }
     #machine { height: 6; }
-    #model, #power { width: 1fr; height: 100%; }
+    #model { width: 48; height: 100%; }
+    #power { width: 1fr; height: 100%; }
     #model.away { text-wrap: wrap; }
     #job { height: 5; }
     #rest, #stops { height: 1fr; }
@@ -113,9 +114,14 @@ class Top(App[None]):
         elif step := {"left": -1, "right": 1}.get(event.key):
             self.desk.turn(step)
         elif lines := {"up": -1, "down": 1}.get(event.key):
-            view.scroll_relative(y=lines, animate=False)
+            view.scroll_relative(y=lines, animate=False, immediate=True)
         elif pages := {"pageup": -1, "pagedown": 1, "space": 1}.get(event.key):
-            view.scroll_relative(y=pages * max(view.size.height - 1, 1), animate=False)
+            view.scroll_relative(
+                y=pages * max(view.size.height - 1, 1), animate=False, immediate=True
+            )
+        elif event.is_printable:  # the person may be typing into the wrong window
+            self.desk.disturb(event.time)
+            self._draw_keys_once_settled()
         self._draw()
 
     @on(_Polled)

@@ -48,8 +48,11 @@ class Desk:
         """The question that a key pressed at this time is meant for."""
         if self.settled(at):
             return self.shown
-        self._still_since = max(self._still_since, at)
+        self.disturb(at)
         return None
+
+    def disturb(self, at: float) -> None:
+        self._still_since = max(self._still_since, at)
 
     def put_away(self, question: Question) -> None:
         self._answered.add(question["id"])

@@ -9,30 +9,31 @@ from rich.text import Text
 from demur.cli.top.snapshot import Power, Snapshot
 from demur.display import printable
 from demur.ledger.report import Stop
-from demur.status import gpu_line, one_line, pause_line, progress_line
+from demur.status import gpu_line, one_line, pause_phrase, progress_line
 from demur.units import format_duration, format_energy
 
 _LEVELS = " ▁▂▃▄▅▆▇█"
 
 
 def model(snapshot: Snapshot) -> Text:
+    """What matters most comes first, since the panel may not have room for it all."""
     if (status := snapshot.status) is None:
         return Text(one_line(snapshot.trouble), "bold")
     loaded, unload_in_s = status["model"], status["unload_in_s"]
     lines = [Text.assemble((loaded["state"], "bold"), " ", one_line(loaded["name"] or "no model"))]
     if status["paused"]:
-        lines.append(Text(one_line(pause_line(status["paused"])), "bold yellow"))
+        lines.append(Text(pause_phrase(status["paused"]).capitalize(), "bold yellow"))
     if status["config_error"]:
         lines.append(Text("Config not in force: demur doctor", "bold yellow"))
     if status["gpu_problem"]:
         lines.append(Text("GPU problem: demur status", "bold yellow"))
     lines += (Text(one_line(gpu_line(gpu))) for gpu in status["gpus"])
+    if unload_in_s is not None:
+        lines.append(Text(f"Unloads in {format_duration(round(unload_in_s))}"))
     if loaded.get("context"):
         layers = f"{loaded['gpu_layers']} of {loaded['layers']} layers on the GPU"
         lines.append(Text(layers if loaded["gpu_layers"] else "On the CPU, no VRAM"))
         lines.append(Text(f"Context of {loaded['context']:,} tokens"))
-    if unload_in_s is not None:
-        lines.append(Text(f"Unloads in {format_duration(round(unload_in_s))}"))
     return Text("\n").join(lines)
 
 
