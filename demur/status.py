@@ -35,6 +35,10 @@ def status_lines(status: dict[str, Any]) -> list[str]:
     return [one_line(line) for line in lines]
 
 
+def config_line(status: dict[str, Any]) -> str:
+    return f"The config's last edit is not in force. {status['config_error']}"
+
+
 def pause_phrase(paused: dict[str, Any]) -> str:
     if paused["reason"] == "suspend":
         return "paused while the machine sleeps"

@@ -88,7 +88,15 @@ def main() -> None:
             run_hook(sys.argv[2])
             return
     try:
-        make_app([called] if called in COMMANDS else COMMANDS)(prog_name="demur")
+        # Importing Typer would take several times as long as all the rest of `demur status`.
+        if called == "status" and (flags := set(sys.argv[2:])) <= {"--json", "--waybar"}:
+            from demur.cli.quick_status import print_status
+
+            print_status(as_json="--json" in flags, for_waybar="--waybar" in flags)
+        else:
+            make_app([called] if called in COMMANDS else COMMANDS)(prog_name="demur")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
     except BrokenPipeError:
         os._exit(128 + signal.SIGPIPE)  # at once: flushing would only fail again
     except (DemurError, OSError) as error:

@@ -6,13 +6,10 @@ from typing import Annotated
 
 import typer
 
-from demur.cli import waybar
-from demur.cli.glance import Glance
-from demur.cli.output import AsJson, note, print_json, show
+from demur.cli.output import AsJson, print_json, show
+from demur.cli.quick_status import print_status
 from demur.client import Connection
-from demur.errors import DemurError
-from demur.paths import Paths
-from demur.status import status_line, status_lines
+from demur.status import status_line
 
 
 def status(
@@ -22,20 +19,7 @@ def status(
     ] = False,
 ) -> None:
     """Say what the model is doing, and what the last task cost."""
-    if for_waybar:
-        try:
-            module = waybar.module(Glance(Paths.from_environment()).status())
-        except (DemurError, OSError) as error:
-            module = waybar.failed(error)
-        print_json(module)
-        return
-    state = Connection().get("/v1/status")
-    if as_json:
-        print_json(state)
-        return
-    show("\n".join(status_lines(state)))
-    if state["config_error"]:
-        note(f"The config's last edit is not in force. {state['config_error']}")
+    print_status(as_json=as_json, for_waybar=for_waybar)
 
 
 def events(as_json: AsJson = False) -> None:

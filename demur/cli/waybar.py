@@ -3,7 +3,7 @@
 from typing import Any
 
 from demur.display import printable
-from demur.status import status_lines
+from demur.status import config_line, status_lines
 from demur.units import format_duration
 
 _PANGO = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#39;"})
@@ -24,7 +24,7 @@ def module(status: dict[str, Any] | None) -> dict[str, object]:
         state, text = "asking", f"{count} question{'s' * (count != 1)}"
     lines = status_lines(status)
     if status["config_error"]:
-        lines.append(f"The config's last edit is not in force. {status['config_error']}")
+        lines.append(config_line(status))
     return _module(state, text, "\n".join(lines), percentage)
 
 

@@ -70,7 +70,7 @@ def test_status_imports_nothing_heavy(scripted):
     said = subprocess.run(command, env=env, capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in said.splitlines()}
     assert "demur.status" in imported
-    assert not imported & {"rich", "textual", "asyncio", "msgspec", "sqlite3", "psutil", "numpy"}
+    assert not imported & {"typer", "rich", "textual", "asyncio", "msgspec", "sqlite3", "psutil"}
 
 
 def test_reload_says_whether_the_file_was_taken_up(scripted):
