@@ -74,7 +74,7 @@ class Lengths:
     def __init__(self) -> None:
         self._weights, self._doubt = _WEIGHTS.copy(), _DOUBT.copy()
         self._spreads = {(b, thinks): Spread() for b in _BASES for thinks in (False, True)}
-        self._repeats: Recent[list[float]] = Recent(_REPEATS)
+        self._repeats: Recent[str, list[float]] = Recent(_REPEATS)
 
     def outlook(self, cues: Cues, *, written: int = 0, ceiling: int) -> Outlook:
         """The tokens still to come, of a reply that has `written` and can have `ceiling` in all."""
