@@ -144,7 +144,8 @@ class Turns:
         load, description = Span("load", time.monotonic() - started), await engine.start()
         moved = bool(engine.placement) and description.profile != job.offer.description.profile
         if moved:
-            offer = await self._quoter.offer(job.model, job.request, job.heard.scores.size)
+            said, scores = job.heard
+            offer = await self._quoter.offer(job.model, job.request, scores.size, said)
             job.offer, shift.meter.device = offer._replace(draft=draft), description.device
         if loading:
             output.take(load)
