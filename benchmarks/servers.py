@@ -71,7 +71,9 @@ class Server:
                 server.process.wait()
 
     def spawn(self, command, port=None, **env):
-        self.env = os.environ | env
+        no_bus = "unix:path=/dev/null"  # so that nothing here reaches the desktop or logind
+        buses = dict.fromkeys(("DBUS_SESSION_BUS_ADDRESS", "DBUS_SYSTEM_BUS_ADDRESS"), no_bus)
+        self.env = os.environ | buses | env
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         self.process = subprocess.Popen(command, env=self.env, **quiet)
         if port:

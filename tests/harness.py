@@ -71,6 +71,7 @@ class Home:
         self.model = model
         self.env = os.environ | {"DEMUR_HOME": str(folder)}
         self.env["DBUS_SESSION_BUS_ADDRESS"] = f"unix:path={folder}/no-bus"  # no notifications
+        self.env["DBUS_SYSTEM_BUS_ADDRESS"] = f"unix:path={folder}/no-bus"  # and no logind
         self.api = Connection(self.paths, start=False)
         self.process = None
         self.children = []

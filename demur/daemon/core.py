@@ -51,7 +51,7 @@ class Daemon:
         self.notifier = Notifier(self.settings, self.questions)
         self.port: int | None = None
         self.enforcer = Enforcer(self.settings, self.questions, self.ledger, self.events)
-        self.runs = Runs(self._fingerprint, self._make_watch)
+        self.runs = Runs(self._fingerprint, self._make_watch, self.ledger.run)
         self.host = Host(
             self._make_engine,
             self._timers,
@@ -101,6 +101,7 @@ class Daemon:
         )
         self._announced = self.host.status()
         self.host.pause.on_change = self._pause_changed
+        self.questions.restore()
         self.settings.on_change = self._apply_settings
         self._apply_settings()
         self._timers.every("prune", _PRUNE_EVERY_S, lambda: prune(self._cache_limits()))

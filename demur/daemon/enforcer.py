@@ -60,14 +60,13 @@ class Enforcer:
     def grant(self, run: Run, verdict: Verdict, answer: Answer) -> None:
         if verdict.reason != "cost_gate":  # the caller knows what time was agreed
             run.watch.grant(verdict, for_run=answer != "yes")
-        if answer == "always" and run.watch.folder:
-            self._settings.add_rules(rules_for(verdict, run.watch.folder))
 
     def record(self, run: Run, verdict: Verdict) -> None:
         row = {name: getattr(verdict, name) for name in ("kind", "reason", "sentence")} | {
             "run": run.id,
             "step": run.watch.steps,
-            "action": preview(verdict.action),
+            # Only the verbs: an operand may be a secret that no pattern would recognise.
+            "action": preview(", ".join(dict.fromkeys(p.verb for p in verdict.permits if p.verb))),
             "enforced": not self.observing,
         }
         self._ledger.put("verdicts", row | {"at": time.time()})
@@ -86,6 +85,7 @@ class Enforcer:
         run.stop, run.ending, run.carded = Stop(cause.verdict, text, cause.final), None, set()
         if cause.final:
             run.interrupt()
+            self._questions.withdraw(run.id)
         self._ledger.put("runs", run_row(run))
         self._events.publish("stop", run=run.id, reason=cause.verdict.reason, card=text)
         return run.stop
@@ -111,8 +111,17 @@ class Enforcer:
         if run.watch.unattended:
             within_s = LATE_S  # nothing waits for it, and it has to be there in the morning
         subject = f"{verdict.reason} {audience.subject}"
+        rules = rules_for(verdict, run.watch.folder) if run.watch.folder else []
         asking = Asking(
-            verdict, run.id, run.task, subject, _choices(run, verdict), within_s, audience.shared
+            verdict,
+            run.id,
+            run.task,
+            subject,
+            _choices(verdict, storable=bool(rules)),
+            within_s,
+            shared=audience.shared,
+            kept=run.watch.unattended,
+            on_always=lambda: self._settings.add_rules(rules),
         )
         answer = await self._questions.ask(asking, wait=audience.wait, tell=tell)
         if asked and answer:
@@ -130,8 +139,7 @@ class Enforcer:
         raise HandBack(structs.replace(stop, reason="approval_timeout", sentence=sentence), then)
 
 
-def _choices(run: Run, verdict: Verdict) -> tuple[Choice, ...]:
+def _choices(verdict: Verdict, *, storable: bool) -> tuple[Choice, ...]:
     if verdict.reason == "cost_gate":
         return "yes", "no"
-    storable = run.watch.folder and rules_for(verdict, run.watch.folder)
     return ("yes", "run", "always", "no") if storable else ("yes", "run", "no")

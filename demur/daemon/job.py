@@ -112,10 +112,6 @@ class Job:
     delivered: list[ReplyEvent] = field(default_factory=list)
     spans: list[Span] = field(default_factory=list)
     draws: list[Draw] = field(default_factory=list)
-    profile: str = field(init=False)  # of the first offer, and so of its row in the ledger
-
-    def __post_init__(self) -> None:
-        self.profile = self.offer.description.profile
 
     @property
     def draft(self) -> Draft:

@@ -7,7 +7,7 @@ from msgspec import structs
 from demur.chat import Message, Request
 
 _MARK = "[demur] "
-_NOTE = re.compile(rf"\n{{0,2}}^{re.escape(_MARK)}.*\s*", re.MULTILINE)
+_NOTE = re.compile(rf"\n{{0,2}}^{re.escape(_MARK)}.*\n*", re.MULTILINE)
 
 
 def note(text: str, *, after_text: bool) -> str:

@@ -39,9 +39,7 @@ class Output:
             case ToolCall():
                 job.written.append(event)
             case Span():
-                # The ledger files a request's timings under the profile that it was quoted for.
-                if job.offer.description.profile == job.profile:
-                    job.spans.append(event)
+                job.spans.append(event)
                 job.offer.forecaster.learn([event])
             case Progress():
                 job.tell(event)

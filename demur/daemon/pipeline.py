@@ -168,7 +168,9 @@ class Pipeline:
             reply = self._finished_reply(job)
             verdict = watch.judge(reply, job.request.options.tools, time.monotonic(), thread=thread)
             if verdict and verdict.action:  # a retry's reply is new, but the action may be the same
-                subject = self._fingerprint(verdict.action, run.folder, run.said)
+                subject = self._fingerprint(
+                    [(c.name, c.arguments) for c in reply.tool_calls], run.asker
+                )
                 nudge = await enforce(run, verdict, audience._replace(subject=subject))
             else:
                 nudge = await enforce(run, verdict, audience)
@@ -200,7 +202,8 @@ class Pipeline:
 
     def _record(self, job: Job, row: int | None, outcome: str) -> None:
         cost, forecaster, lesson = job.cost(), job.offer.forecaster, lesson_of(job, outcome)
-        self._ledger.close_request(row, run_row(job.run), outcome, cost, lesson)
+        profile = job.offer.description.profile
+        self._ledger.close_request(row, run_row(job.run), outcome, cost, lesson, profile)
         if draw := job.draw():
             forecaster.learn([draw])
             self.last = LastTask(job.run.id, outcome, cost)

@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct, structs
 
 from demur.daemon.events import Events
+from demur.display import preview
 from demur.errors import BadRequestError, NotFoundError
 from demur.guards.verdict import Reason, Verdict
 from demur.ledger.store import Ledger
@@ -25,6 +26,7 @@ Answer = Choice | Literal["timeout", "withdrawn"]
 
 LATE_S = 24 * 3600.0  # how long after it was asked a question can still be answered, or used
 _MAX_LATE = 1000
+_KEPT_CHARS = 300
 
 
 class Question(Struct, frozen=True):
@@ -45,6 +47,8 @@ class Asking(NamedTuple):
     choices: tuple[Choice, ...]
     within_s: float
     shared: bool = False  # all who ask about this subject wait for one answer
+    kept: bool = False  # it outlasts the daemon
+    on_always: Callable[[], None] = lambda: None
 
 
 @dataclass(eq=False)
@@ -66,6 +70,21 @@ class Questions:
         self._lapsed: Recent[str, _Entry] = Recent(_MAX_LATE)
         self._approved: Recent[str, tuple[_Entry, Choice]] = Recent(_MAX_LATE)
 
+    def restore(self) -> None:
+        """Put the kept questions of the daemon before this one again."""
+        for row in self._ledger.kept_questions(time.time() - LATE_S):
+            verdict = Verdict("ask", row["reason"], row["question"], row["action"])
+            within_s = row["asked_at"] + LATE_S - time.time()
+            asking = Asking(
+                verdict, row["run"], row["task"], row["subject"], ("yes", "no"), within_s, kept=True
+            )
+            self._raise(asking, row["id"], row["asked_at"])
+
+    def withdraw(self, run: str) -> None:
+        for entry in list(self._open.values()):
+            if entry.question.run == run and not entry.waiters:
+                self._settle(entry, "withdrawn")
+
     def pending(self, *, lapsed: bool = False) -> list[Question]:
         entries = [*(self._lapsed.values() if lapsed else ()), *self._open.values()]
         return [entry.question for entry in entries if _in_time(entry)]
@@ -81,9 +100,10 @@ class Questions:
             return late[1]
         alike = (e for e in self._open.values() if e.asking.subject == asking.subject)
         entry = next((e for e in alike if asking.shared or not e.waiters), None)
-        entry = entry or self._raise(asking)
-        if not entry.waiters:  # a retry is a new run, and the answer is now that one's
+        entry = entry or self._raise(asking, secrets.token_hex(4), time.time())
+        if entry.question.run != asking.run and not entry.waiters:  # a retry takes it over
             entry.question = structs.replace(entry.question, run=asking.run)
+            self._record(entry)
         tell(entry.question)
         if not wait:
             return None
@@ -105,22 +125,24 @@ class Questions:
         if choice not in entry.question.choices:
             raise BadRequestError(f"Answer this one with {' or '.join(entry.question.choices)}.")
         self._lapsed.pop(question_id, None)
+        if choice == "always":
+            entry.asking.on_always()
         if choice != "no" and not entry.waiters:
             self._approved[entry.asking.subject] = (entry, choice)
         self._settle(entry, choice)
         return entry.question
 
-    def _raise(self, asking: Asking) -> _Entry:
+    def _raise(self, asking: Asking, question_id: str, asked_at: float) -> _Entry:
         loop, verdict = asyncio.get_running_loop(), asking.verdict
         gap = f"\n{verdict.action}\n" if verdict.action else " "
         question = Question(
-            id=secrets.token_hex(4),
+            id=question_id,
             run=asking.run,
             reason=verdict.reason,
             question=f"{verdict.sentence}{gap}Proceed?",
             task=asking.task,
             choices=asking.choices,
-            asked_at=time.time(),
+            asked_at=asked_at,
         )
         # The loop's clock stands still in suspend, so only time awake counts.
         timer = loop.call_later(
@@ -145,7 +167,13 @@ class Questions:
 
     def _record(self, entry: _Entry, **outcome: object) -> None:
         row = {name: getattr(entry.question, name) for name in ("id", "run", "reason", "asked_at")}
-        self._ledger.put("questions", row | {"question": entry.asking.verdict.sentence} | outcome)
+        asking = entry.asking
+        if asking.kept:
+            # Only a preview may be stored. A yes to less than the whole action brings a new
+            # attempt, and with it the whole question.
+            row["action"] = preview(asking.verdict.action, _KEPT_CHARS)
+            row["subject"] = asking.subject if row["action"] == asking.verdict.action else ""
+        self._ledger.put("questions", row | {"question": asking.verdict.sentence} | outcome)
 
 
 def _in_time(entry: _Entry) -> bool:

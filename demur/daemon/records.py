@@ -1,5 +1,9 @@
 """Runs and jobs as rows of the ledger. Of what people wrote, only masked previews get here."""
 
+import json
+
+from msgspec import structs
+
 from demur.daemon.job import Job
 from demur.daemon.run import Run
 from demur.display import preview
@@ -21,7 +25,10 @@ def run_row(run: Run) -> Row:
         "agreed_s": run.budget.agreed_s,
         "spent_s": run.budget.spent_s,
         "stop_reason": run.stop and run.stop.verdict.reason,
+        "stop_sentence": run.stop.verdict.sentence if run.stop and run.stop.final else None,
         "ending": run.ending,
+        "limits": json.dumps(structs.asdict(run.limits)),
+        "unattended": run.watch.unattended,
     }
 
 

@@ -57,6 +57,8 @@ class Run:
     requests: int = 0
     in_flight: int = 0
     uses_tools: bool = False
+    harness: str = ""  # the fingerprint of its main agent's system prompt and tools
+    active_at: float = 0.0
     answered_at: float | None = None  # when it last gave a final answer; None while it is at work
     reminders: dict[str, str] = field(default_factory=dict)  # by thread: a nudge not yet told
     stop: Stop | None = None
@@ -77,6 +79,13 @@ class Run:
             raise HandBack(self.stop.verdict) from None
         finally:
             self._scopes.discard(scope)
+
+    @property
+    def asker(self) -> tuple[str | None, ...]:
+        """What a retry has to share with this run, to use a yes that came too late for it."""
+        # A new launch, or a task's next attempt, has another session but the same folder.
+        place = self.watch.folder or self.session
+        return self.client, place, None if self.watch.unattended else self.said
 
     def is_aside(self, request: Request) -> bool:
         """Whether an agent wants a title, a summary or the like, and not its next step."""

@@ -1,22 +1,28 @@
 """Which run a request belongs to."""
 
+import json
 import secrets
+import time
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from demur.chat import Message, Request, Scores
 from demur.classifier.message import classify_message, spoken_text
+from demur.config import Limits
 from demur.daemon.callers import Caller
-from demur.daemon.run import Batch, Run
+from demur.daemon.run import Batch, Run, Stop
 from demur.display import preview
 from demur.errors import NotFoundError
 from demur.fingerprint import Fingerprinter
-from demur.guards.card import HEADING
-from demur.guards.spend import tightest
+from demur.guards.card import HEADING, card
+from demur.guards.cost import Budget
+from demur.guards.spend import Spend, tightest
+from demur.guards.verdict import Verdict
 from demur.guards.watch import Watch
 from demur.recent import Recent
 
 _HARNESS_S = 2.0  # no person reads a reply and answers it this fast
+_HARNESS_CHARS = 2000  # further on, a system prompt has the date and the state of the folder
 _REST_S = 60.0
 _MAX_RUNS = 500  # of each kind of key; the least recently used is forgotten
 _MAX_TWINS = 64
@@ -45,9 +51,13 @@ def is_final(reply: Message) -> bool:
 
 class Runs:
     def __init__(
-        self, fingerprint: Fingerprinter, make_watch: Callable[[str | None, float], Watch]
+        self,
+        fingerprint: Fingerprinter,
+        make_watch: Callable[[str | None, float], Watch],
+        recall: Callable[[str], tuple[dict[str, Any], Spend] | None] = lambda _: None,
     ) -> None:
-        """`make_watch` takes the working folder and the time."""
+        """`make_watch` takes the working folder and the time. `recall` looks in the ledger."""
+        self._recall = recall
         self._fingerprint = fingerprint
         self._make_watch = make_watch
         self._by_id: Recent[str, Run] = Recent(_MAX_RUNS)
@@ -62,7 +72,7 @@ class Runs:
 
     def named_by(self, caller: Caller) -> Run | None:
         if caller.run:
-            return self._by_id.get(caller.run)
+            return self._by_id.get(caller.run) or self._revived(caller.run, caller)
         return self._by_session.get(caller.session) if caller.session else None
 
     def begin(self, heard: Heard, caller: Caller, now: float) -> Run:
@@ -92,7 +102,7 @@ class Runs:
         """The run of a request to the gateway, which is in flight until `leave`."""
         messages = request.messages
         run = self.named_by(caller) if caller.run or caller.session else self._holding(messages)
-        if run is None:
+        if run is None or (not caller.run and self._starts_over(run, request, heard, now)):
             run = self.begin(heard, caller, now)
         elif _follows_title(run, request) and not (run.stop and caller.run):
             if run.stop:  # it was the title's
@@ -106,15 +116,17 @@ class Runs:
         elif spoke or (_interjects(messages) and not run.is_aside(request)):
             run.watch.hear(*heard)
         self.join(run, caller)
+        if request.options.tools and not run.harness:
+            run.harness = self._harness(request)
         run.uses_tools |= bool(request.options.tools)
         run.requests += 1
         run.in_flight += 1
-        run.batch.active_at = now
+        run.active_at = run.batch.active_at = now
         return run
 
     def leave(self, run: Run, request: Request, reply: Message | None, now: float) -> None:
         run.in_flight -= 1
-        run.batch.active_at = now
+        run.active_at = run.batch.active_at = now
         if run.stop or not run.is_aside(request):
             run.answered_at = None if reply and not is_final(reply) else now
         # A client that got no reply, or drops the card, comes back with the history that it had.
@@ -131,6 +143,29 @@ class Runs:
     def give_card(self, run: Run, request: Request) -> None:
         if len(run.carded) < _MAX_TWINS:
             run.carded.add(self._conversation(request))
+
+    def _revived(self, run_id: str, caller: Caller) -> Run | None:
+        """A named run from before a restart keeps its stop, its limits and what it has spent."""
+        if (recorded := self._recall(run_id)) is None:
+            return None
+        (row, spent), now = recorded, time.monotonic()
+        run = Run(
+            **{name: row[name] for name in ("id", "client", "session", "folder", "task", "size")},
+            said="",
+            watch=self._make_watch(row["folder"], now),
+            batch=self._batch(caller, now),
+            limits=Limits(**json.loads(row["limits"])),
+            spent=spent,
+            budget=Budget(row["allowance_s"], row["agreed_s"], row["spent_s"]),
+            started_at=row["started_at"],
+        )
+        run.watch.steps = row["steps"]
+        if row["unattended"]:
+            run.watch.leave_unattended()
+        if row["stop_sentence"]:
+            verdict = Verdict("stop", row["stop_reason"], row["stop_sentence"])
+            run.stop = Stop(verdict, card(verdict, task=run.task), final=True)
+        return run
 
     def _conversation(self, request: Request) -> str:
         """An agent and each of its subagents open with other words, and each is owed the card."""
@@ -152,6 +187,23 @@ class Runs:
             return None
         # A call's id is its run's alone. Text is good for one next request, so twins stay apart.
         return runs[-1] if last.tool_calls else runs.pop()
+
+    def _starts_over(self, run: Run, request: Request, heard: Heard, now: float) -> bool:
+        """Whether the person broke a run off in mid-work, and has begun again.
+
+        A subagent has another system prompt or other tools. A compacted history follows at once.
+        """
+        if run.in_flight or now - run.active_at <= _HARNESS_S or not (run.harness and heard.text):
+            return False
+        if _last_reply(request.messages) is not None:
+            return run.stop is not None and _interjects(request.messages)
+        new_words = run.stop is not None or self._fingerprint(heard.text) != run.said
+        return new_words and self._harness(request) == run.harness
+
+    def _harness(self, request: Request) -> str:
+        first = request.messages[0]
+        opening = first.content[:_HARNESS_CHARS] if first.role == "system" else ""
+        return self._fingerprint(opening, [tool.name for tool in request.options.tools])
 
     def _person_spoke(self, run: Run, request: Request, heard: Heard, now: float) -> bool:
         """Whether a user message is the person's next one, and not their harness speaking."""

@@ -61,16 +61,23 @@ class Ledger:
         return None
 
     def close_request(
-        self, request: int | None, run: Row, outcome: str, cost: Cost, lesson: Lesson | None = None
+        self,
+        request: int | None,
+        run: Row,
+        outcome: str,
+        cost: Cost,
+        lesson: Lesson | None = None,
+        profile: str | None = None,
     ) -> None:
+        """`profile` is where it really ran, which may not be where it was quoted for."""
         with self._writing():
             self._put("runs", run)
             self._db.execute(
                 "update requests set ended_at = :now, outcome = :outcome, engine_s = :seconds, "
                 "prompt_tokens = :prompt_tokens, cached_tokens = :cached_tokens, "
-                "reply_tokens = :reply_tokens, money = :money, "
+                "reply_tokens = :reply_tokens, money = :money, profile = :profile, "
                 "watt_hours = :watt_hours, power_source = :power_source where id = :id",
-                {"id": request, "now": time.time(), "outcome": outcome}
+                {"id": request, "now": time.time(), "outcome": outcome, "profile": profile}
                 | msgspec.structs.asdict(cost),
             )
             if lesson:
@@ -93,11 +100,19 @@ class Ledger:
         return [seconds for (seconds,) in self._db.execute(query, [client, size, profile])]
 
     def spent_since(self, since: float) -> Spend:
-        query = (
-            "select total(prompt_tokens - cached_tokens + reply_tokens), total(engine_s), "
-            "total(watt_hours), total(money) from requests where started_at >= ?"
-        )
-        return Spend(*self._db.execute(query, [since]).fetchone())
+        return self._spent("started_at >= ?", since)
+
+    def run(self, run_id: str) -> tuple[dict[str, Any], Spend] | None:
+        row = next(self._db.query("select * from runs where id = ?", [run_id]), None)
+        return (row, self._spent("run = ?", run_id)) if row else None
+
+    def kept_questions(self, since: float) -> list[dict[str, Any]]:
+        """Those that were to outlast the daemon, and are still unanswered."""
+        query = """
+            select questions.*, runs.task from questions join runs on runs.id = questions.run
+            where subject is not null and answer is null and asked_at >= ?
+        """
+        return list(self._db.query(query, [since]))
 
     def runs(self, limit: int, session: str | None = None) -> list[dict[str, Any]]:
         """The latest runs, oldest first, each with what it cost. `session` is a prefix."""
@@ -146,6 +161,13 @@ class Ledger:
             self._put(
                 "lengths", source | {"cues": cues, "tokens": length.tokens, "cut": length.cut}
             )
+
+    def _spent(self, where: str, value: object) -> Spend:
+        query = (
+            "select total(prompt_tokens - cached_tokens + reply_tokens), total(engine_s), "
+            f"total(watt_hours), total(money) from requests where {where}"
+        )
+        return Spend(*self._db.execute(query, [value]).fetchone())
 
     def _put(self, table: str, row: Row) -> int | None:
         # `Table.insert` looks the schema up on every call, which would delay each first token.

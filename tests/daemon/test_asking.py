@@ -16,9 +16,9 @@ def weights_mapped(worker, model):
 
 
 def teach_short_replies(home):
-    """After this, a long reply is quoted far too low, and so runs into its budget."""
+    """After this, the story is quoted far too low, and so runs into its budget."""
     for _ in range(40):
-        home.chat("Say hi.", logit_bias={"2": 100})
+        home.chat(STORY, logit_bias={"2": 100})
 
 
 def test_a_declined_job_loads_no_weights(home, meanwhile):
@@ -64,9 +64,10 @@ def test_a_question_is_withdrawn_when_its_client_leaves(home):
 
 def test_a_parked_reply_lets_others_by_outlives_the_worker_and_ends_the_same(home, meanwhile):
     home.configure("[cache]\nenabled = false")
-    teach_short_replies(home.start())
+    home.start().chat("Warm up.")
     home.unload()
     expected = home.chat(STORY, **LONG)
+    teach_short_replies(home)
     home.unload()  # with no cache left, both replies read their prompt in the same batches
     home.configure("idle_ttl = 0.2\n" + ALWAYS_ASK)
 

@@ -115,3 +115,43 @@ async def test_the_async_client_waits_without_blocking_and_can_be_cancelled(scri
     assert (await run.before_action("ls", {})).verdict == "allow"
     pushing.cancel()
     await asyncio.to_thread(until, lambda: not scripted.api.get("/v1/pending"))
+
+
+def test_always_adds_its_rule_with_nobody_waiting_and_a_stop_withdraws_a_question(guard, scripted):
+    def left_open(run, command):
+        with pytest.raises(WithheldError) as withheld:
+            run.before_action("bash", {"command": command})
+        return {"id": withheld.value.decision.question}
+
+    run = guard(wait=False)
+    scripted.answer(left_open(run, "git push origin dev"), "always")
+    assert 'verb = "git push"' in scripted.paths.config.read_text()
+    left_open(run, "npm publish")
+    scripted.api.post(f"/v1/runs/{run.run}/stop", {})
+    assert scripted.api.get("/v1/pending") == []
+
+
+def test_stops_limits_spending_and_unattended_questions_outlast_a_restart(home):
+    stopped, limited, alone = (Guard(connection=home.api, wait=False) for _ in range(3))
+    home.start()
+    stopped.start("Tidy up.")
+    home.api.post(f"/v1/runs/{stopped.run}/stop", {})
+    limited.start("Think.", limits={"tokens": 300})
+    limited.before_model_call("paid", **CALL)
+    home.api.post("/v1/guard/start", {"run": alone.run, "unattended": True})
+    with pytest.raises(WithheldError):
+        alone.before_action(*PUSH)
+    question = home.question()
+    home.stop()
+
+    home.start()
+    with pytest.raises(HandedBackError, match="cancelled"):
+        stopped.before_action("ls", {})
+    with pytest.raises(HandedBackError, match="budget_exceeded"):
+        limited.before_model_call("paid", **CALL)
+    assert [home.question()[name] for name in ("id", "question")] == [
+        question["id"],
+        question["question"],
+    ]
+    home.answer(question, "yes")
+    assert alone.before_action(*PUSH).verdict == "allow"

@@ -221,3 +221,24 @@ def test_a_malformed_history_is_served(scripted):
         {"role": "tool"},
     ]
     assert text_of(scripted.chat(history, tools=TOOLS)) == "Done."
+
+
+def test_a_late_yes_covers_that_call_from_that_client_and_no_other(scripted):
+    def sent(ending, client):
+        scripted.upstream.script.append(call("send_email", to="a@b.c", body="x" * 30_000 + ending))
+        agent = Agent(
+            scripted, "Email the report.", headers={"X-Demur-Wait": "no", "User-Agent": client}
+        )
+        return agent.step()["demur"]["stop_reason"] is None
+
+    assert not sent("Thanks.", "one")
+    scripted.answer(scripted.question(), "yes")
+    assert not sent("I quit!", "one")
+    assert not sent("Thanks.", "another")
+    assert sent("Thanks.", "one")
+
+
+def test_a_note_is_removed_without_the_next_lines_indentation(scripted):
+    said = {"role": "assistant", "content": "def f():\n\n[demur] Proceed?\n\n    return 1"}
+    scripted.chat([user("Hi"), said, user("Go on.")])
+    assert scripted.upstream.requests[-1]["messages"][1]["content"] == "def f():\n\n    return 1"

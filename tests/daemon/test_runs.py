@@ -111,3 +111,26 @@ def test_aiders_own_requests_stay_in_the_run_however_late(serve, text):
 )
 def test_the_task_is_heard_without_its_agents_wrapping(sent, said):
     assert hear([Message("user", sent)]).text == said
+
+
+@pytest.mark.parametrize(
+    ("system", "text", "at", "same"),
+    [
+        ("You are the agent.", "Explain how the parser works.", 30, False),
+        ("You are the agent.", "A summary of the work so far.", 1, True),
+        ("You are the agent.", TASK.content, 30, True),
+        ("You are a subagent.", "Look for the parser.", 30, True),
+    ],
+)
+def test_a_new_conversation_does_not_inherit_a_run_that_was_broken_off(system, text, at, same):
+    key = Fingerprinter()
+    runs = Runs(key, lambda _, now: Watch(GuardSettings(), (), key, Workspace(), now))
+
+    def serve(system, said, at):
+        request = Request(None, (Message("system", system), said), Options(tools=(Tool("ls"),)))
+        run = runs.enter(request, hear(request.messages), ANYONE._replace(session="s"), at)
+        runs.leave(run, request, CALL, at)
+        return run
+
+    first = serve("You are the agent.", TASK, 0)
+    assert (serve(system, Message("user", text), at) is first) == same
