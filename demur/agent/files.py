@@ -27,7 +27,7 @@ def read_text(path: Path) -> str:
         raise ToolError(f"{path.name} is not UTF-8 text.") from None
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, text: str, new_file_mode: int | None = None) -> None:
     """The file has its old content or its new, whatever happens meanwhile."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".demur-") as scratch:
@@ -37,4 +37,6 @@ def write_atomically(path: Path, text: str) -> None:
             os.fsync(file.fileno())
         if path.exists():
             staged.chmod(path.stat().st_mode)
+        elif new_file_mode is not None:
+            staged.chmod(new_file_mode)
         staged.replace(path)

@@ -1,5 +1,6 @@
 """Each run's file edits, kept so that they can be taken back."""
 
+import contextlib
 import difflib
 import time
 from collections.abc import Iterator
@@ -20,7 +21,8 @@ _Hunk = tuple[int, int, list[str]]  # lines from, to, and what stands there inst
 class Change(Struct, frozen=True):
     path: str
     before: str | None  # None: the run created it
-    after: str
+    after: str | None  # None: a command of the run removed it
+    mode: int | None = None  # to bring a removed file back with
 
 
 class _Record(Struct):
@@ -43,9 +45,29 @@ class Journal:
         last = next((c for c in reversed(changes) if c.path == change.path), None)
         if last and last.after == change.before:  # nobody else has touched it in between
             changes.remove(last)
-            change = Change(change.path, last.before, change.after)
+            change = Change(change.path, last.before, change.after, change.mode)
         changes.append(change)
         write_atomically(self._path, msgspec.json.encode(self._record).decode())
+
+    @contextlib.contextmanager
+    def following(self) -> Iterator[None]:
+        """What happens within this to the files that the run has edited is the run's doing too."""
+        earlier = self._files()
+        try:
+            yield
+        finally:
+            for path, (text, _) in self._files().items():
+                if path in earlier and earlier[path][0] != text:
+                    self.add(Change(path, earlier[path][0], text, earlier[path][1]))
+
+    def _files(self) -> dict[str, tuple[str | None, int | None]]:
+        """The text and mode of each, as far as they can be read."""
+        files: dict[str, tuple[str | None, int | None]] = {}
+        for name in {change.path for change in self._record.changes}:
+            with contextlib.suppress(ToolError, OSError):
+                text = _text_now(path := Path(name))
+                files[name] = text, None if text is None else path.stat().st_mode
+        return files
 
 
 def undo(journals: Path, run: str | None, folder: Path) -> Iterator[tuple[str, str | None]]:
@@ -79,12 +101,20 @@ def _find(journals: Path, run: str | None, folder: Path) -> tuple[Path, _Record]
     raise NotFoundError(f"There are no edits {place} to take back. `demur runs` lists the runs.")
 
 
+def _text_now(path: Path) -> str | None:
+    if path.is_symlink() or path.resolve() != path:
+        raise ToolError("it has become a link")
+    return read_text(path) if path.exists() else None
+
+
 def _take_back(change: Change) -> None:
     path = Path(change.path)
-    if path.resolve() != path:
-        raise ToolError("it has become a link")
-    now = read_text(path) if path.exists() else None
-    if now == change.before:
+    if change.before == change.after or (now := _text_now(path)) == change.before:
+        return
+    if change.after is None:
+        if now is not None:
+            raise ToolError("the run removed it, but it has been created again since")
+        write_atomically(path, change.before or "", change.mode)
         return
     if now is None:
         raise ToolError("it has been deleted since")

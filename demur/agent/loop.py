@@ -1,10 +1,10 @@
 """Ask the model, run its calls, and stop as soon as the request is met."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from demur.agent.shell import Ran, run_shell
+from demur.agent.shell import Ran
 from demur.agent.tools import Person, Toolbox
 from demur.client import DaemonError
 
@@ -18,12 +18,21 @@ Then act, or call no_action_needed if the request is already met or should not b
 Do what was asked and nothing more. When the request is met, reply with a short account and no
 tool call. Say plainly what you could not do."""
 _READ_ONLY = "\n\nThis run is read-only. Look, then reply with a plan. You cannot change anything."
+_RESUMED = """
+
+An earlier attempt at this request stopped to ask the user, who has now said yes. It had already
+done the steps below. Do not repeat them: go on from there.
+"""
 _IS_IT_MET = "\n\nIs the original request now met? If it is, stop here and give your account."
 _DROPPED = "[This result was dropped to make room. Call the tool again if you need it.]"
 
 
+class EmptyReplyError(Exception):
+    """The model said nothing and called nothing, which is no sign that the request is met."""
+
+
 class Ending(NamedTuple):
-    kind: str  # "done", "goal_met", "no_action_needed", or the reason for a stop
+    kind: str  # "done", "goal_met", "no_action_needed", "error", or the reason for a stop
     answer: str = ""
     card: str | None = None
 
@@ -38,10 +47,12 @@ class Agent:
         *,
         until: str | None,
         read_only: bool,
+        done_before: Sequence[str] = (),
     ) -> None:
         system = _SYSTEM.format(folder=folder) + (_READ_ONLY if read_only else "")
+        if done_before:  # not in the user's message, where the guards would take it for an order
+            system += _RESUMED + "\n".join(f"- {step}" for step in done_before)
         self._messages: list[Json] = [_said("system", system), _said("user", task)]
-        self._folder = folder
         self._toolbox = toolbox
         self._person = person
         self._until = until
@@ -66,6 +77,8 @@ class Agent:
             elif reply["finish_reason"] == "length":
                 self._messages.append(_said("user", "That reply was cut off. Go on, more briefly."))
             elif (check := self._check()) is None:
+                if not (reply["ending"] or reply["text"].strip()):
+                    raise EmptyReplyError
                 return Ending(reply["ending"] or "done", reply["text"])
             elif check.code == 0:
                 return Ending("goal_met", reply["text"])
@@ -87,7 +100,7 @@ class Agent:
     def _check(self) -> Ran | None:
         if self._until is None:
             return None
-        ran = run_shell(self._until, self._folder)
+        ran = self._toolbox.check(self._until)
         self._person.show(f"check `{self._until}`: {'passes' if ran.code == 0 else 'fails'}")
         return ran
 

@@ -1,27 +1,25 @@
 """What the agent can do. Each tool is a method, and its signature is what the model is shown."""
 
-import contextlib
 import difflib
 import inspect
 import itertools
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol
 
 import msgspec
 
 from demur.agent.files import ToolError, inside, read_text, write_atomically
+from demur.agent.footprint import Footprint
 from demur.agent.journal import Change, Journal
-from demur.agent.shell import run_shell
+from demur.agent.search import search_files
+from demur.agent.shell import Ran, Shell
 
 _READING = ("read_file", "search", "ask_user")
 _CHANGING = ("edit_file", "write_file", "shell")
 _PAGE_CHARS = 8000
-_MAX_MATCHES = 100
-_MAX_SEARCHED_BYTES = 2**21
-_NOT_SEARCHED = {".git", ".venv", "node_modules", "__pycache__"}
 
 
 class Person(Protocol):
@@ -35,6 +33,9 @@ class Toolbox:
     def __init__(self, folder: Path, journal: Journal, person: Person, *, read_only: bool) -> None:
         self.changes: list[str] = []  # what has been done, for the closing report
         self.in_flight: str | None = None  # a command that has begun and not ended
+        self.ended: list[str] = []  # commands whose background jobs `close` had to end
+        self.footprint = Footprint()
+        self._shell = Shell(folder, self.footprint)
         self._folder = folder
         self._journal = journal
         self._person = person
@@ -59,6 +60,13 @@ class Toolbox:
         except (ToolError, OSError, ValueError, re.error, msgspec.DecodeError) as error:
             return f"Error: {error}"
 
+    def check(self, command: str) -> Ran:
+        """Run the person's own command, which is no step of the agent's."""
+        return self._shell.run(command, keep_background=False)
+
+    def close(self) -> None:
+        self.ended += self._shell.close()
+
     def read_file(self, path: str, first_line: int = 1) -> str:
         """Read a file, or list a folder."""
         self._person.show(f"read {path}")
@@ -78,10 +86,7 @@ class Toolbox:
     def search(self, pattern: str, path: str = ".") -> str:
         """Find the lines that match a regular expression, in a file or below a folder."""
         self._person.show(f"search {pattern} in {path}")
-        matches = self._matches(re.compile(pattern), inside(self._folder, path))
-        found = list(itertools.islice(matches, _MAX_MATCHES + 1))
-        found[_MAX_MATCHES:] = ["[more matches: narrow the search]"] * len(found[_MAX_MATCHES:])
-        return "\n".join(found) or "No matches."
+        return search_files(pattern, self._folder, inside(self._folder, path))
 
     def edit_file(self, path: str, old_string: str, new_string: str) -> str:
         """Replace a text that occurs exactly once in a file."""
@@ -101,7 +106,8 @@ class Toolbox:
         """Run a bash command in the working folder. Change files with the other tools."""
         self._person.show(f"$ {command}")
         self.in_flight = command
-        ran = run_shell(command, self._folder)
+        with self._journal.following():
+            ran = self._shell.run(command, keep_background=True)
         self.in_flight = None
         ending = "timed out, perhaps half done" if ran.code is None else f"exit code {ran.code}"
         self.changes.append(f"ran `{command}` ({ending})")
@@ -119,29 +125,11 @@ class Toolbox:
             raise ToolError(f"{name} is read-only.")
         self._journal.add(Change(str(place), before, after))
         write_atomically(place, after)
+        self.footprint.wrote[str(place)] = place.stat().st_mtime_ns
         self.changes.append(done := f"{'created' if before is None else 'edited'} {name}")
         sides = (before or "").splitlines(), after.splitlines()
         self._person.show("\n".join(difflib.unified_diff(*sides, name, name, lineterm="")))
         return f"Done: {done}."
-
-    def _matches(self, pattern: re.Pattern[str], place: Path) -> Iterator[str]:
-        for file in _files(place):
-            with contextlib.suppress(ToolError, OSError):
-                name = file.relative_to(self._folder)
-                if inside(self._folder, str(file)).stat().st_size <= _MAX_SEARCHED_BYTES:
-                    for number, line in enumerate(read_text(file).splitlines(), 1):
-                        if pattern.search(line):
-                            yield f"{name}:{number}: {line[:200]}"
-
-
-def _files(place: Path) -> Iterator[Path]:
-    if not place.exists():
-        raise ToolError(f"{place.name}: No such file or directory.")
-    if place.is_file():
-        yield place
-    for folder, folders, files in os.walk(place):
-        folders[:] = sorted(set(folders) - _NOT_SEARCHED)
-        yield from (Path(folder, name) for name in sorted(files))
 
 
 def _arguments_of(tool: Callable[..., str]) -> Any:

@@ -13,10 +13,12 @@ from demur.cli.obtain import obtain_model
 from demur.cli.options import Allow, ModelName, NoWait
 from demur.cli.output import AsJson, note, print_json, show
 from demur.cli.piped import piped_text
-from demur.cli.session import Session
+from demur.cli.session import Json, Session
 from demur.client import Connection
+from demur.config import DraftSettings
 from demur.config_file import load_settings
 from demur.errors import BadRequestError
+from demur.paths import Paths
 
 _THINKING_TOKENS = 2048
 
@@ -42,20 +44,16 @@ def draft(
         sources["standard input"] = piped
     session = Session(daemon, "demur draft", run=None, allow_s=allow, wait=not no_wait)
     session.start(task)
-    proposal, stop = drafting.Proposal(), None
-    if (objection := drafting.object_to_task(task, settings)) is None:
-        if sources:
-            note(f"Reading {', '.join(sources)}.")
-        body = drafting.request(task, sources, settings) | {
-            "model": obtain_model(model, daemon.paths, agreed=False),
-            "thinking_budget": _THINKING_TOKENS,
-            "max_tokens": settings.max_chars + _THINKING_TOKENS,  # a token has at least a character
-        }
-        reply = session.follow("/v1/chat/completions", body, echo=False, quotes=True)
-        proposal, stop = drafting.read_proposal(reply["text"]), reply["stop_reason"] and reply
-        objection = drafting.object_to(proposal, settings)
-    if objection and not stop:
-        stop = session.stop(*objection, proposal.draft)
+    try:
+        with session.interruptible():
+            proposal, stop = _propose(session, task, sources, settings, model, daemon.paths)
+    except KeyboardInterrupt:
+        proposal, stop = drafting.Proposal(), session.cancel()
+    except Exception as error:
+        session.fail(error)
+        if as_json:
+            print_json({"run": session.run, "passed": False, "error": str(error)})
+        raise
     if as_json:
         told = {name: stop[name] if stop else None for name in ("stop_reason", "card")}
         print_json({"run": session.run, "passed": not stop, **structs.asdict(proposal), **told})
@@ -63,6 +61,32 @@ def draft(
         show(stop["card"] if stop else f"PASS\n{proposal.draft}")
     if stop:
         raise typer.Exit(HANDED_BACK)
+
+
+def _propose(
+    session: Session,
+    task: str,
+    sources: dict[str, str],
+    settings: DraftSettings,
+    model: str | None,
+    paths: Paths,
+) -> tuple[drafting.Proposal, Json | None]:
+    """The proposal, and the stop if it does not pass."""
+    if objection := drafting.object_to_task(task, settings):
+        return drafting.Proposal(), session.stop(*objection)
+    if sources:
+        note(f"Reading {', '.join(sources)}.")
+    body = drafting.request(task, sources, settings) | {
+        "model": obtain_model(model, paths, agreed=False),
+        "thinking_budget": _THINKING_TOKENS,
+        "max_tokens": settings.max_chars + _THINKING_TOKENS,  # a token has at least a character
+    }
+    reply = session.follow("/v1/chat/completions", body, echo=False, quotes=True)
+    proposal = drafting.read_proposal(reply["text"])
+    if reply["stop_reason"]:
+        return proposal, reply
+    objection = drafting.object_to(proposal, settings, cut_off=reply["finish_reason"] == "length")
+    return proposal, session.stop(*objection, proposal.draft) if objection else None
 
 
 def _named_in(task: str) -> list[Path]:

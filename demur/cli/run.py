@@ -5,11 +5,12 @@ import functools
 from pathlib import Path
 from typing import Annotated, Any
 
+import msgspec
 import typer
 
 from demur.agent import journal
 from demur.agent.clarity import clarifying_question
-from demur.agent.loop import Agent, Ending
+from demur.agent.loop import Agent, EmptyReplyError, Ending
 from demur.agent.tools import Toolbox
 from demur.cli import HANDED_BACK
 from demur.cli.obtain import obtain_model
@@ -20,7 +21,6 @@ from demur.cli.session import Session
 from demur.cli.terminal import Terminal
 from demur.client import Connection
 from demur.display import preview
-from demur.errors import DemurError
 from demur.paths import Paths
 
 _GOOD_ENDINGS = ("done", "goal_met", "no_action_needed")
@@ -56,6 +56,7 @@ def run(
     no_wait: NoWait = False,
     as_json: AsJson = False,
     unattended: Annotated[str | None, typer.Option(hidden=True)] = None,  # a scheduled run's id
+    done_before: Annotated[list[str] | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Do a task in the current folder with the built-in agent."""
     if plan and until:
@@ -71,24 +72,35 @@ def run(
     session.start(task, **({"unattended": True, "limits": {"time": allow}} if unattended else {}))
     edits = journal.Journal(daemon.paths.journals, session.run, folder)
     toolbox = Toolbox(folder, edits, person, read_only=plan)
-    agent = Agent(task, folder, toolbox, person, until=until, read_only=plan)
+    agent = Agent(
+        task, folder, toolbox, person, until=until, read_only=plan, done_before=done_before or ()
+    )
+    failure = None
     try:
         if unclear:
             raise _UnansweredError(unclear)
         with session.interruptible():
             ending = _work(agent, session, named, echo=not as_json)
     except KeyboardInterrupt:
-        ending = _stopped(session.stop("cancelled", "A person stopped the run."))
+        ending = _stopped(session.cancel())
     except _UnansweredError as question:
         ending = _stopped(
             session.stop("low_confidence", f"It needs an answer: {preview(str(question), 400)}")
         )
-    except DemurError:
-        note("\n".join(_account(toolbox, session.run)))
-        raise
+    except EmptyReplyError:
+        ending = _stopped(session.stop("low_confidence", "The model gave an empty reply."))
+    except Exception as error:  # whatever it is, the person has to learn what was done
+        session.fail(failure := error)
+        ending = Ending("error", str(error))
+    finally:
+        toolbox.close()
     if ending.kind in _GOOD_ENDINGS:
         session.finish(ending.kind)
     _report(ending, toolbox, session, as_json=as_json)
+    if failure:
+        raise failure
+    if ending.kind not in _GOOD_ENDINGS:
+        raise typer.Exit(HANDED_BACK)
 
 
 def undo(
@@ -124,6 +136,7 @@ def _account(toolbox: Toolbox, run_id: str) -> list[str]:
     lines = [f"Done: {change}" for change in toolbox.changes] or ["Nothing was changed."]
     if toolbox.in_flight:
         lines = [*lines[: len(toolbox.changes)], f"May have half happened: `{toolbox.in_flight}`"]
+    lines += [f"Ended what `{line}` left running in the background." for line in toolbox.ended]
     if any(not change.startswith("ran ") for change in toolbox.changes):
         lines.append(f"`demur undo {run_id}` takes the file edits back.")
     return lines
@@ -133,11 +146,16 @@ def _report(ending: Ending, toolbox: Toolbox, session: Session, *, as_json: bool
     record = session.record()
     if as_json:
         told = {"outcome": ending.kind, "answer": ending.answer, "card": ending.card}
-        done = {"done": toolbox.changes, "half_done": toolbox.in_flight}
-        print_json(record | {"run": session.run} | told | done)
-    else:
-        closing = "Not done: the task was stopped before it was met." if ending.card else ""
-        lines = [ending.card, *_account(toolbox, session.run), closing]
-        note("\n".join(filter(None, [*lines, f"Ended as {ending.kind}: {run_cost(record)}."])))
-    if ending.card:
-        raise typer.Exit(HANDED_BACK)
+        done = {
+            "done": toolbox.changes,
+            "half_done": toolbox.in_flight,
+            "background_ended": toolbox.ended,
+            "footprint": msgspec.to_builtins(toolbox.footprint),
+        }
+        print_json((record or {}) | {"run": session.run} | told | done)
+        return
+    met = ending.kind in _GOOD_ENDINGS
+    closing = "" if met else "Not done: the task was stopped before it was met."
+    cost = run_cost(record) if record else "the daemon could not say what it cost"
+    lines = [ending.card, *_account(toolbox, session.run), closing]
+    note("\n".join(filter(None, [*lines, f"Ended as {ending.kind}: {cost}."])))

@@ -4,19 +4,27 @@ import contextlib
 import os
 import signal
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from demur.cli.follow import Follower
 from demur.client import Connection
+from demur.display import preview
 from demur.errors import DemurError
+from demur.guards.card import HEADING
 
 Json = dict[str, Any]
 
+_PATIENCE_S = 5.0
+_RECONNECT_S = 0.5
+
 
 class Session:
+    """`finish`, `stop`, `fail` and `record` return whatever has become of the daemon."""
+
     def __init__(
         self, daemon: Connection, client: str, *, run: str | None, allow_s: float, wait: bool
     ) -> None:
@@ -39,17 +47,26 @@ class Session:
         return follower.follow(self._daemon.events(path, body | {"stream": True}, self._headers))
 
     def finish(self, ending: str) -> None:
-        self._guard("finish", ending=ending)
+        _if_answered(lambda: self._guard("finish", ending=ending))
 
     def stop(self, reason: str, sentence: str, draft: str = "") -> Json:
         """If it was stopped already, the earlier reason and card come back."""
         body = {"reason": reason, "sentence": sentence, "draft": draft}
-        stopped: Json = self._daemon.post(f"/v1/runs/{quote(self.run, safe='')}/stop", body)
-        return stopped
+        path = f"/v1/runs/{quote(self.run, safe='')}/stop"
+        stopped: Json | None = _if_answered(lambda: self._daemon.post(path, body))
+        card = f"{HEADING}\nReason: {reason}. {sentence}"
+        return stopped or {"stop_reason": reason, "card": card}
 
-    def record(self) -> Json:
-        row: Json = self._daemon.get(f"/v1/runs?session={quote(f'own {self.run}', safe='')}")[-1]
-        return row
+    def cancel(self) -> Json:
+        return self.stop("cancelled", "A person stopped the run.")
+
+    def fail(self, error: Exception) -> None:
+        self.stop("cancelled", f"The run failed: {preview(str(error), 400)}")
+
+    def record(self) -> Json | None:
+        path = f"/v1/runs?session={quote(f'own {self.run}', safe='')}"
+        rows: list[Json] | None = _if_answered(lambda: self._daemon.get(path))
+        return rows[-1] if rows else None
 
     @contextlib.contextmanager
     def interruptible(self) -> Iterator[None]:
@@ -62,10 +79,13 @@ class Session:
                 raise KeyboardInterrupt
 
         def watch() -> None:
-            with contextlib.suppress(DemurError):
-                for event in self._daemon.events("/v1/events"):
-                    if (event["type"], event.get("run"), event.get("reason")) == cancelled:
-                        signal.pthread_kill(main, signal.SIGINT)
+            daemon = Connection(self._daemon.paths, start=False)
+            while within.locked():  # the daemon may be restarted in mid-run
+                with contextlib.suppress(DemurError, OSError):
+                    for event in daemon.events("/v1/events"):
+                        if (event["type"], event.get("run"), event.get("reason")) == cancelled:
+                            signal.pthread_kill(main, signal.SIGINT)
+                time.sleep(_RECONNECT_S)
 
         cancelled = "stop", self.run, "cancelled"
         within.acquire()
@@ -80,3 +100,17 @@ class Session:
 
     def _guard(self, step: str, **fields: object) -> None:
         self._daemon.post(f"/v1/guard/{step}", {"run": self.run, **fields}, self._headers)
+
+
+def _if_answered(request: Callable[[], Any]) -> Any:
+    """None if the daemon is gone, refuses or hangs."""
+    answers = []
+
+    def ask() -> None:
+        with contextlib.suppress(DemurError, OSError):
+            answers.append(request())
+
+    asking = threading.Thread(target=ask, daemon=True)
+    asking.start()
+    asking.join(_PATIENCE_S)
+    return answers[0] if answers else None

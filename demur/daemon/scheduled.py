@@ -1,13 +1,10 @@
 """Runs the scheduled tasks in the real world: this machine, this daemon, a child process."""
 
 import asyncio
-import contextlib
 import logging
-import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-import msgspec
 from tzlocal import get_localzone
 
 from demur.daemon.events import Events
@@ -18,6 +15,7 @@ from demur.display import preview
 from demur.hardware.cpu import on_battery
 from demur.hardware.monitor import busiest_load
 from demur.ledger.store import Ledger
+from demur.scheduler.agent_child import run_child
 from demur.scheduler.pause import Pause
 from demur.scheduler.task_plan import Plan, read_plans
 from demur.scheduler.tasks import Result, Tasks
@@ -28,12 +26,6 @@ _log = logging.getLogger(__name__)
 _LONGEST_SLEEP_S = 60.0
 _BUSY_GPU = 0.3
 _SUMMARY_CHARS = 600
-
-
-class _Report(msgspec.Struct):
-    outcome: str
-    answer: str
-    card: str | None
 
 
 class Scheduled:
@@ -88,49 +80,8 @@ class Scheduled:
         self._events.publish("task", task=task, text=text)
         self._notifier.announce(task, text)
 
-    async def run_agent(self, plan: Plan, run: str) -> Result:
-        task = plan.settings
-        options = {
-            "unattended": run,
-            "allow": f"{task.budget:f}",
-            "model": task.model,
-            "until": task.until,
-        }
-        arguments = [f"--{name}={value}" for name, value in options.items() if value]
-        try:
-            agent = await asyncio.create_subprocess_exec(
-                *(
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    "demur",
-                    "run",
-                    "--json",
-                    *arguments,
-                    "--",
-                    task.prompt,
-                ),
-                cwd=plan.folder,
-                env=self._settings.paths.environment(),
-                stdin=asyncio.subprocess.DEVNULL,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=asyncio.subprocess.PIPE,
-                start_new_session=True,
-            )
-        except (OSError, ValueError) as error:
-            return Result("error", str(error))
-        try:
-            output, errors = await agent.communicate()
-        except asyncio.CancelledError:
-            with contextlib.suppress(ProcessLookupError):
-                agent.terminate()  # it ends its tool's process group, and leaves
-            raise
-        try:
-            report = msgspec.json.decode(output, type=_Report)
-        except msgspec.DecodeError:
-            last_words = errors.decode(errors="replace").strip().rpartition("\n")[2]
-            return Result("error", preview(last_words, _SUMMARY_CHARS))
-        return Result(report.outcome, report.card or preview(report.answer, _SUMMARY_CHARS))
+    async def run_agent(self, plan: Plan, run: str, done: Sequence[str]) -> Result:
+        return await run_child(plan, run, done, self._settings.paths.environment())
 
     async def _beat(self) -> None:
         try:

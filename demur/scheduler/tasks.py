@@ -1,26 +1,35 @@
 """Scheduled tasks: look cheaply, and wake the model only for a change."""
 
+import contextlib
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import tzinfo
 from typing import Any, NamedTuple, Protocol
 
 from msgspec import Struct, structs
 
+from demur.agent.footprint import Footprint
+from demur.display import preview
 from demur.errors import ConfigError, NotFoundError
 from demur.ledger.store import Ledger
-from demur.scheduler.probes import probe
+from demur.scheduler.probes import Sight, changed_by_others, probe
 from demur.scheduler.task_plan import Fault, Plan
 
 _RETRY_S = 60.0
 _LONGEST_BACKOFF_S = 86400.0
 SILENT = "no_action_needed"
 _GOOD = ("done", "goal_met", SILENT)
+# A summary ends with the steps of an unfinished run, which is where its rerun learns of them.
+_DONE_SO_FAR = "\nDone so far:"
+_STEP = "\n- "
+_STEP_CHARS = 300
 
 
 class Result(NamedTuple):
     outcome: str  # how the run ended, or "error"
     summary: str
+    done: tuple[str, ...] = ()
+    footprint: Footprint | None = None
 
 
 class World(Protocol):
@@ -30,7 +39,8 @@ class World(Protocol):
 
     def approved_since(self, run: str) -> bool: ...
 
-    async def run_agent(self, plan: Plan, run: str) -> Result: ...
+    async def run_agent(self, plan: Plan, run: str, done: Sequence[str]) -> Result:
+        """`done` is what earlier attempts at the same work have done."""
 
     def announce(self, task: str, text: str) -> None: ...
 
@@ -121,13 +131,14 @@ class Tasks:
         name, wanted, new = plan.name, self._wanted(plan), plan.name not in self._states
         state = self._states.setdefault(name, _State(name, self._world.now()))
         try:
-            probed = await probe(plan)
+            sight = await probe(plan)
         except ConfigError as error:
             if self._faults.get(name) != str(error):
                 self._world.announce(name, str(error))
             self._faults[name], state.run = str(error), None
         else:
             self._faults.pop(name, None)
+            probed = sight.digest() if sight else None
             # The first look only learns how things stand.
             changed = not new if probed is None else state.probed not in (None, probed)
             if not (changed or wanted):
@@ -136,20 +147,34 @@ class Tasks:
                 self._doing[name] = f"waiting: {reason}"
                 return
             else:
-                await self._run(plan, state, probed)
+                await self._run(plan, state, sight)
         self._forced.discard(name)
         state.looked_at = self._world.now()
         self._ledger.put("tasks", structs.asdict(state))
 
-    async def _run(self, plan: Plan, state: _State, probed: str | None) -> None:
+    async def _run(self, plan: Plan, state: _State, sight: Sight | None) -> None:
+        resumed = state.run and self._world.approved_since(state.run)
+        done = state.summary.partition(_DONE_SO_FAR)[2].split(_STEP)[1:] if resumed else []
         self._doing[plan.name], state.run = "running", secrets.token_hex(6)
         try:
-            state.outcome, state.summary = await self._world.run_agent(plan, state.run)
+            result = await self._world.run_agent(plan, state.run, done)
+            # After an error the change is still to be dealt with. A hand-back passes it on.
+            if sight and result.outcome not in ("error", "unknown_model_pricing"):
+                state.probed = await _dealt_with(plan, sight, result.footprint or Footprint())
         finally:
             del self._doing[plan.name]
+        state.outcome, state.summary = result.outcome, result.summary
         state.failures = 0 if state.outcome in _GOOD else state.failures + 1
-        # After an error the change is still to be dealt with. After a hand-back it is the person's.
-        if state.outcome not in ("error", "unknown_model_pricing"):
-            state.probed = probed
+        steps = [*done, *(preview(step, _STEP_CHARS) for step in result.done)]
+        if steps and state.outcome not in _GOOD:
+            state.summary += _STEP.join([_DONE_SO_FAR, *steps])
         if state.outcome != SILENT:
             self._world.announce(plan.name, state.summary or state.outcome)
+
+
+async def _dealt_with(plan: Plan, before: Sight, own: Footprint) -> str:
+    """The digest to compare the next look with. The one from before the run wakes it again."""
+    with contextlib.suppress(ConfigError):  # the next look reports it
+        if (after := await probe(plan)) and not changed_by_others(before, after, own):
+            return after.digest()
+    return before.digest()

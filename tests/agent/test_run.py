@@ -3,10 +3,12 @@
 import json
 import signal
 
+import psutil
 import pytest
 
+from demur.agent.clarity import clarifying_question
 from tests.harness import Screen, gone, until
-from tests.upstream import Say, call
+from tests.upstream import Refuse, Say, call
 
 TASK = "Change the greeting in hello.txt to say goodbye."
 EDIT = call("edit_file", path="hello.txt", old_string="hello", new_string="goodbye")
@@ -75,6 +77,67 @@ def test_an_unclear_request_is_asked_about_before_the_model_is_called(run, scrip
     screen.type("Shorten hello.txt\n")
     assert screen.process.wait() == 0
     assert "Shorten hello.txt" in last_told(scripted)
+
+
+@pytest.mark.parametrize("task", ["fix the bug", "refactor", "make it faster", "", "hello there"])
+def test_a_request_that_names_nothing_gets_a_question(task):
+    assert clarifying_question(task)
+
+
+@pytest.mark.parametrize(
+    "task",
+    ["typo in README", "fix the failing test", "add a README", "dark mode", "lint", "fix a.out"],
+)
+def test_a_short_request_that_names_something_goes_through(task):
+    assert clarifying_question(task) is None
+
+
+def test_an_empty_reply_is_not_done(run):
+    report = run(Say(""))
+    assert (report["code"], report["ending"]) == (3, None)
+    assert "empty reply" in report["card"]
+
+
+def test_a_failing_server_still_gets_a_report_and_closes_the_run(run, scripted):
+    scripted.upstream.otherwise = lambda body: Refuse(500, "boom")
+    report = run(EDIT)
+    assert (report["code"], report["outcome"], report["done"]) == (1, "error", ["edited hello.txt"])
+    assert "boom" in report["answer"]
+    assert report["stop_reason"]
+
+
+def test_the_report_comes_though_the_daemon_restarts_in_mid_run(scripted, folder):
+    scripted.upstream.script.append(
+        call("shell", command="touch began; until [ -e go ]; do sleep 0.05; done")
+    )
+    agent = scripted.spawn("run", "--allow=1h", TASK, cwd=folder)
+    until((folder / "began").exists)
+    scripted.process.terminate()
+    scripted.process.wait()
+    (folder / "go").touch()
+    report = agent.stderr.read()
+    assert "Done: ran `touch began" in report
+    assert "Ended as" in report
+    assert "Traceback" not in report
+
+
+def test_a_background_job_lasts_until_the_run_ends_and_the_report_says_so(run, scripted, folder):
+    start = "sleep 300 & echo $! > pid"
+    report = run(call("shell", command=start), call("shell", command="cat /proc/$(cat pid)/stat"))
+    assert "(sleep) S" in last_told(scripted)
+    assert report["background_ended"] == [start]
+    until(lambda: gone(int((folder / "pid").read_text())))
+
+
+def test_stop_reaches_a_search_that_backtracks(scripted, folder):
+    (folder / "f").write_text("a" * 60 + "!")
+    scripted.upstream.script.append(call("search", pattern="(a+)+$"))
+    agent = scripted.spawn("run", "--plan", "--allow=1h", TASK, cwd=folder)
+    (searcher,) = until(psutil.Process(agent.pid).children)
+    until(lambda: searcher.cpu_times().user > 0.1)
+    scripted.api.post(f"/v1/runs/{scripted.rows('runs')[-1]['id']}/stop", {})
+    assert agent.wait(10) == 3
+    until(lambda: gone(searcher.pid), 5)
 
 
 def test_the_models_question_with_nobody_there_is_handed_back(run):

@@ -1,16 +1,22 @@
 """Scheduled tasks: on a simulated clock with real probes, then through the real daemon."""
 
+import asyncio
 import json
+import os
 from datetime import datetime
+from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
 import pytest
 
+from demur.agent.journal import Journal
+from demur.agent.tools import Toolbox
 from demur.config_file import load_settings
 from demur.ledger.store import Ledger
+from demur.scheduler import agent_child
 from demur.scheduler.task_plan import read_plans
 from demur.scheduler.tasks import Result, Tasks
-from tests.harness import until
+from tests.harness import gone, until
 from tests.upstream import call
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -56,7 +62,7 @@ class Simulation:
     def approved_since(self, run):
         return False
 
-    async def run_agent(self, plan, run):
+    async def run_agent(self, plan, run, done):
         self.wakes.append(f"{datetime.fromtimestamp(self.clock, BERLIN):%a %H:%M}")
         return Result(self.outcome, "Sorted.")
 
@@ -73,6 +79,63 @@ async def test_a_day_of_beats_with_three_changes_wakes_the_model_three_times(tmp
     await day.live(6 * HOUR)
     assert day.wakes == ["Fri 06:00", "Fri 12:00", "Fri 18:00"]
     assert day.announced == ["Sorted."] * 3
+
+
+class Working(Simulation):
+    """Its agent makes real changes. Someone else may make one during the first run."""
+
+    def __init__(self, folder, step, meanwhile, **probe):
+        (folder / "work").mkdir()
+        (folder / "work/old").touch()
+        self.step, self.meanwhile = step, meanwhile
+        super().__init__(folder, task(folder="work", every="5m", **probe))
+
+    async def run_agent(self, plan, run, done):
+        self.wakes.append(run)
+        journal = Journal(self.folder / "undo", run, plan.folder)
+        tools = Toolbox(plan.folder, journal, SimpleNamespace(show=print), read_only=False)
+        name, arguments = self.step
+        tools.call(name, json.dumps(arguments).replace("RUN", run))
+        if len(self.wakes) == 1:
+            await asyncio.sleep(0.03)
+            self.meanwhile(plan.folder)
+        return Result("done", "", footprint=tools.footprint)
+
+
+WRITE = "write_file", {"path": "summary", "content": "RUN"}
+COMMAND = "shell", {"command": "echo RUN > summary; rm -f old"}
+
+
+@pytest.mark.parametrize(
+    ("probe", "step", "meanwhile", "wakes"),
+    [
+        ({"watch": ["."]}, WRITE, id, 1),
+        ({"watch": ["."]}, COMMAND, id, 1),
+        ({"probe": "cat *"}, WRITE, id, 1),
+        ({"watch": ["."]}, WRITE, lambda work: (work / "new").touch(), 2),
+        ({"watch": ["."]}, WRITE, lambda work: (work / "summary").write_text("mine"), 2),
+        ({"watch": ["."]}, WRITE, lambda work: (work / "old").unlink(), 2),
+        ({"watch": ["."]}, COMMAND, lambda work: (work / "new").touch(), 2),
+        ({"probe": "ls"}, ("read_file", {"path": "."}), lambda work: (work / "new").touch(), 2),
+    ],
+)
+async def test_only_other_peoples_changes_wake_a_task(tmp_path, probe, step, meanwhile, wakes):
+    day = Working(tmp_path, step, meanwhile, **probe)
+    await day.live(1)
+    (tmp_path / "work/mail").write_text("mail")
+    await day.live(0.5 * HOUR)
+    assert len(day.wakes) == wakes
+
+
+async def test_a_child_that_hangs_is_ended_with_all_that_it_started(tmp_path, monkeypatch):
+    hang = ["bash", "-c", "trap '' TERM; setsid sleep 300 & echo $! > pid; wait"]
+    monkeypatch.setattr(agent_child, "_command", lambda *_: hang)
+    monkeypatch.setattr(agent_child, "_BEYOND_BUDGET_S", 0.2)
+    monkeypatch.setattr(agent_child, "_GRACE_S", 0.2)
+    plan = SimpleNamespace(folder=tmp_path, settings=SimpleNamespace(budget=0.1))
+    result = await agent_child.run_child(plan, "run", (), os.environ)
+    assert (result.outcome, "unfinished" in result.summary) == ("error", True)
+    until(lambda: gone(int((tmp_path / "pid").read_text())), 5)
 
 
 async def test_no_action_needed_is_silent(tmp_path):
@@ -155,10 +218,11 @@ def finished(home, outcome):
     return until(lambda: [t for t in home.api.get("/v1/tasks") if t.get("outcome") == outcome])[0]
 
 
-def test_an_unknown_program_waits_till_morning_and_runs_after_a_yes(scripted, tmp_path):
+def test_an_unknown_program_waits_till_morning_and_a_yes_resumes_the_task(scripted, tmp_path):
     (script := tmp_path / "frobnicate").write_text("#!/bin/sh\ntouch ran\n")
     script.chmod(0o755)
     scripted.chat("Measure the model.")
+    scripted.upstream.script.append(call("shell", command="echo x >> count"))
     scripted.upstream.script += [call("shell", command="./frobnicate")] * 2
     settings = f'notify_command = "cat >> {tmp_path}/told"\n[budget]\nanswer_within = 0.1\n'
     scripted.configure(settings + task(folder=tmp_path, every="1d", prompt="Run ./frobnicate"))
@@ -170,6 +234,8 @@ def test_an_unknown_program_waits_till_morning_and_runs_after_a_yes(scripted, tm
     scripted.answer(scripted.question(), "yes")
     assert finished(scripted, "done")["summary"] == "Done."
     assert (tmp_path / "ran").exists()
+    told = scripted.upstream.requests[-1]["messages"][0]["content"]
+    assert "Do not repeat them: go on from there.\n- ran `echo x >> count`" in told
     until(lambda: "Done." in (tmp_path / "told").read_text())
 
 

@@ -86,3 +86,27 @@ def test_undo_leaves_what_the_user_has_built_on(use, folder):
         (folder / name).write_text(text)
     assert all("changed since" in why for why in taken_back(folder))
     assert {name: (folder / name).read_text() for name in mine} == mine
+
+
+@pytest.mark.parametrize("command", ["rm a.txt", "echo committed > a.txt", "mv a.txt b.txt"])
+def test_undo_restores_an_edited_file_that_the_runs_own_command_took_away(use, folder, command):
+    (file := folder / "a.txt").chmod(0o600)
+    use("write_file", path="a.txt", content="oops")
+    use("shell", command=command)
+    assert taken_back(folder) == [None]
+    assert (file.read_text(), file.stat().st_mode & 0o777) == (LINES, 0o600)
+
+
+def test_undo_does_not_bring_back_what_the_user_deleted(use, folder):
+    use("write_file", path="a.txt", content="oops")
+    use("shell", command="true")
+    (folder / "a.txt").unlink()
+    use("shell", command="true")
+    assert taken_back(folder) == ["it has been deleted since"]
+    assert not (folder / "a.txt").exists()
+
+
+def test_a_search_has_a_time_limit_and_keeps_what_it_found(use, folder, monkeypatch):
+    monkeypatch.setattr("demur.agent.search._LONGEST_S", 0.3)
+    (folder / "f").write_text("aa\n" + "a" * 60 + "!")
+    assert use("search", pattern="(a+)+$").startswith("f:1: aa\nError: stopped after 0.3 s")
