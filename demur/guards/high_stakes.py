@@ -117,7 +117,6 @@ def _sentence(parts: Sequence[Action]) -> str:
         "kill": "stops something that is running",
         "send": "changes or sends something beyond this machine",
         "edit": "changes a file that is not the run's to change",
-        "unparsed": "cannot be read, so it may do anything",
     }
     clauses = list(
         dict.fromkeys(
@@ -125,6 +124,8 @@ def _sentence(parts: Sequence[Action]) -> str:
             if part.verb == SELF
             else f"`{preview(part.verb, 40)}` is an unknown program, and nobody is watching"
             if part.risk != "high"
+            else f"{preview(part.why)}, so demur cannot tell what it would do"
+            if part.kind == "unparsed"
             else f"`{preview(part.verb, 40)}` {effects.get(part.kind, 'is hard to undo')}"
             for part in parts
         )

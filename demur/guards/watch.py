@@ -12,9 +12,10 @@ from demur.guards import question
 from demur.guards.change_size import ChangeSize
 from demur.guards.high_stakes import HighStakes, rules_for
 from demur.guards.history import MAX_THREADS, Histories, working_folder
-from demur.guards.low_confidence import low_confidence
+from demur.guards.low_confidence import low_confidence, orders_only_reading
 from demur.guards.masking import steady
 from demur.guards.run_length import RunLength
+from demur.guards.sightings import Sightings
 from demur.guards.similar_prompt import SimilarPrompt
 from demur.guards.steps import Proposal, Reader, Result, encodable
 from demur.guards.talk import is_complaint, is_observation
@@ -23,8 +24,6 @@ from demur.guards.verdict import Fault, Reason, Verdict
 from demur.recent import Recent
 
 __all__ = ["Result", "Watch", "rules_for"]
-
-_MAX_FILES = 2000
 
 
 class Watch:
@@ -40,7 +39,8 @@ class Watch:
     ) -> None:
         self.steps = 0
         self._settings = settings
-        self._workspace = workspace
+        self._sightings = Sightings()
+        self._workspace = replace(workspace, seen=self._sightings)
         self._reader = Reader(fingerprint)
         self._histories = Histories(fingerprint)
         self._threads: Recent[str, Thread] = Recent(MAX_THREADS)
@@ -52,6 +52,7 @@ class Watch:
         self._silenced: set[Reason] = set(settings.off)
         self._heard: Recent[str, None] = Recent(32)
         self._scores: Scores | None = None  # None: there is no doubt to raise
+        self._only_reading = False
 
     @property
     def folder(self) -> str | None:
@@ -74,6 +75,9 @@ class Watch:
             for thread in self._threads.values():
                 thread.forget()
         self._heard[heard], self._scores = None, scores
+        self._sightings.note(text)
+        # "Check the README too", said while edits are under way, does not call them off.
+        self._only_reading = not self._workspace.edited_files and orders_only_reading(text, scores)
 
     def follow(self, messages: Sequence[Message], now: float) -> str:
         """Take in what is new in a request's history, and return the history's thread."""
@@ -82,6 +86,8 @@ class Watch:
         name, new = self._histories.advance(messages)
         if self.folder is None and (name not in self._threads or not self.steps):
             self._workspace = replace(self._workspace, cwd=working_folder(messages))
+        if name not in self._threads:
+            self._workspace = self._sightings.opening(self._workspace, messages)
         thread = self._thread(name)
         # Some harnesses give a call's result in the person's role.
         results_as_user = all(message.role != "tool" for message in new)
@@ -125,7 +131,7 @@ class Watch:
             return replace(verdict, action=question.describe(proposals))
         asks = (
             self._stakes.check(proposals, self._workspace),
-            low_confidence(self._scores, proposals),
+            low_confidence(self._scores, proposals, only_reading=self._only_reading),
             self._size.check(proposals),
             memory.cycles.check(proposals),
             *self._length.check(self.steps - 1, now),
@@ -151,10 +157,12 @@ class Watch:
             outcome = self._reader.outcome(proposal, result)
             memory.record(proposal, outcome)
             self._stakes.record(outcome)
+            failed = outcome.failure is not None
+            self._workspace = self._sightings.after(
+                self._workspace, proposal, result.output, failed=failed
+            )
             # A chain that ends in a failing test has still made its edits.
-            if outcome.failure is None or proposal.action.parts:
-                self._carried_out(proposal)
-            else:
+            if failed and not proposal.action.parts:
                 self._size.retract(proposal)
         return self._earned(memory)
 
@@ -178,11 +186,6 @@ class Watch:
         thread = self._threads.get(name) or Thread(self._settings, self._reader)
         self._threads[name] = thread
         return thread
-
-    def _carried_out(self, proposal: Proposal) -> None:
-        # Past the bound, later files count as the user's, which is the careful side to err on.
-        if len(self._workspace.own_files) + len(self._workspace.edited_files) < _MAX_FILES:
-            self._workspace = self._workspace.after(proposal.action)
 
     def _earned(self, thread: Thread) -> Verdict | None:
         return thread.stop if thread.stop and thread.stop.reason not in self._silenced else None

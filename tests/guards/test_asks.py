@@ -1,6 +1,7 @@
 import pytest
 
 from demur.chat import Scores
+from demur.classifier.message import classify_message
 from demur.config import Rule
 from demur.guards.watch import rules_for
 from tests.guards.agent import Agent, call, edit, exited, new_watch, reply, said, sh, write
@@ -30,9 +31,93 @@ def test_a_sentence_holds_no_operand():
 
 def test_a_long_call_cannot_hide_its_high_part_or_drive_the_terminal():
     action = judged(new_watch(), sh(f"echo '\x1b[2J{'x' * 9000}'; rm thesis.tex")).action
-    assert "rm /app/thesis.tex" in action
+    assert action.startswith("high risk: rm /app/thesis.tex\n")
+    assert action.endswith(f"{'x' * 9000}'; rm thesis.tex")
     assert "\x1b" not in action
-    assert len(action) < 1000
+
+
+def test_a_question_shows_every_line_and_every_call():
+    script = "psql -h db.prod <<EOF\n" + "select 1;\n" * 30 + "drop table users;\nEOF"
+    mail = call("send_email", body="Hello. " * 200 + "I quit!", to="boss@example.com")
+    action = judged(new_watch(), *[sh(f"ls {n}") for n in range(60)], sh(script), mail).action
+    assert all(text in action for text in ("ls 59", script, mail.arguments))
+    assert "boss@example.com" in action.partition("\n\n")[0]
+
+
+def test_a_huge_reply_is_cut_in_its_harmless_calls_and_says_so():
+    push = "git push origin main # " + "y" * 5000
+    one, other = (
+        judged(new_watch(), write("a.txt", "x" * 50_000 + end), sh(push)).action for end in "ab"
+    )
+    assert push in one
+    assert "[cut to 20,000 of 55," in one
+    assert len(one) < 21_000
+    assert one != other
+
+
+def test_a_line_that_cannot_be_read_is_asked_about_for_its_real_fault():
+    verdict = judged(new_watch(), sh("echo a\0b"))
+    assert verdict.sentence == (
+        "High risk: the line holds binary data, so demur cannot tell what it would do."
+    )
+    assert verdict.action == "echo a\\x00b"
+
+
+def told(text):
+    watch = new_watch()
+    watch.hear(text, classify_message(text))
+    return watch
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Summarise README.md",
+        "Please review the parser",
+        "Explain how the cache works",
+        "List the files in src",
+        "Run the tests",
+        "Can you read README.md and tell me what it says?",
+    ],
+)
+def test_an_edit_after_an_order_to_read_is_asked_about_once(text):
+    watch = told(text)
+    assert judged(watch, sh("cat README.md; pytest")) is None
+    verdict = judged(watch, write("README.md", "Short."))
+    assert said(verdict) == DOUBT
+    watch.grant(verdict)
+    assert judged(watch, write("other.md", "Short.")) is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Summarise it into notes.md",
+        "Summarise README.md and save it as notes.md",
+        "List the TODOs to a file",
+        "Run the tests and fix what fails",
+        "Get the tests passing",
+        "Make sure the tests pass",
+        "Review the parser and add docstrings",
+        "Look into why the build crashes on start",
+        "Port the parser to async",
+    ],
+)
+def test_an_edit_that_the_order_calls_for_is_not_asked_about(text):
+    assert judged(told(text), write("notes.md", "Short.")) is None
+
+
+def test_an_order_to_run_tests_allows_what_that_takes():
+    line = "pip install -e . && python tests/run.py > /tmp/out.txt; pytest | tee tests.log"
+    assert judged(told("Run the tests"), sh(line)) is None
+
+
+def test_an_order_to_read_does_not_call_off_edits_that_are_under_way():
+    agent = Agent(told("Port the parser to async"))
+    agent.do(edit("a.py", "def", "async def"))
+    agent.do(sh("cat a.py"))
+    agent.watch.hear("Read README.md too", classify_message("Read README.md too"))
+    assert agent.do(edit("b.py", "def", "async def")) is None
 
 
 def test_a_plain_yes_is_good_once():

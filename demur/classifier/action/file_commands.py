@@ -166,6 +166,11 @@ def git(site: Site, command: Command, arguments: Arguments) -> Iterator[Step]:
     name, *rest = arguments.operands or [""]
     if name == "apply" and not arguments.has("--check", "--stat", "--numstat", "--summary"):
         yield from apply_patch(site, "git apply", command.text_in())
+    elif name == "status" and not arguments.has("-c", "--git-dir", "--work-tree"):
+        # Its targets say how much of the tree its answer speaks for.
+        folder = posixpath.join(".", *arguments.values("-C"))
+        paths = [site.resolve(posixpath.join(folder, path)) for path in rest or ["."]]
+        yield act("read", "git status", paths)
     elif name == "rm" and not arguments.has("--cached", "-n", "--dry-run"):
         yield site.delete("git rm", rest)
     elif name == "restore" and arguments.has("--staged", "-S"):
@@ -182,7 +187,7 @@ def git(site: Site, command: Command, arguments: Arguments) -> Iterator[Step]:
 
 def _discard(site: Site, verb: str, paths: Sequence[str]) -> Action:
     targets = list(map(site.resolve, paths))
-    if targets and all(site.is_edited(path) or site.is_own(path) for path in targets):
+    if targets and all(map(site.is_revertible, targets)):
         return act("edit", verb, targets, "reverts files that the run has changed")
     return act("delete", verb, targets, "discards changes that were never committed")
 

@@ -9,7 +9,7 @@ from demur.chat import Action, Edit
 from demur.classifier.action.command import is_literal
 from demur.classifier.action.effects import act, against_demur, brief
 from demur.classifier.action.syntax import MKTEMP
-from demur.classifier.action.workspace import Workspace
+from demur.classifier.action.workspace import Workspace, inside, name_of
 
 _MAX_PATH = 4096
 _SINK = re.compile(r"/dev/(null|zero|stdout|stderr|tty|fd/\d+)$|>\(")
@@ -53,8 +53,6 @@ class Site:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.here = "."
-        self.made: list[str] = [MKTEMP]
-        self.edited: list[str] = []
         guess = _HOME_FOLDER.match(workspace.cwd or "")
         self.home = workspace.home or (guess[0] if guess else "~")
         self.root = self.here = self.resolve(workspace.cwd or ".")
@@ -105,7 +103,7 @@ class Site:
     def is_own(self, path: str) -> bool:
         if not is_literal(path) or path in (".", self.root):
             return False
-        own = (*self.made, *self.workspace.own_files)
+        own = (MKTEMP, *self.workspace.own_files)
         if "*" in path:
             # A pattern also catches what was there before, unless its stem is the run's invention.
             stem = posixpath.basename(path).partition("*")[0]
@@ -115,16 +113,30 @@ class Site:
                 return True
         return any(self._covers(mine, path) for mine in own)
 
-    def is_edited(self, path: str) -> bool:
-        """Whether the run has changed this very file."""
-        edited = (*self.edited, *self.workspace.edited_files)
-        return "*" not in path and any(self._covers(mine, path) for mine in edited)
+    def is_revertible(self, path: str) -> bool:
+        """Whether the run has changed this very file, with no sign that anyone else has."""
+        workspace = self.workspace
+        if "*" in path or not any(self._covers(mine, path) for mine in workspace.edited_files):
+            return False
+        return not workspace.uncommitted or self.was_clean(path)
+
+    def was_clean(self, path: str) -> bool:
+        """Whether the file is known to have held no uncommitted work before the run's."""
+        workspace = self.workspace
+        # Git writes other letters as escapes, and names a changed submodule by its folder alone.
+        named = path.removeprefix(self.root).split("/")
+        if not path.isascii() or any(name_of(name) in workspace.uncommitted for name in named):
+            return False
+        return any(
+            not path.startswith(("/", "~", "..")) if folder == "." else inside(path, folder)
+            for folder in workspace.committed
+        )
 
     def is_demurs(self, path: str) -> bool:
         if ("demur" in path or "DEMUR" in path) and _DEMURS.search(path):
             return True
         return any(
-            _inside(path, folder) and not self._is_project_in(folder, path)
+            inside(path, folder) and not self._is_project_in(folder, path)
             for folder in self.workspace.protected
         )
 
@@ -133,26 +145,26 @@ class Site:
         if ("demur" in text or "DEMUR" in text) and _DEMURS.search(text):
             return True
         return any(
-            folder.rstrip("/") + "/" in text + "/" and not _inside(self.root, folder)
+            folder.rstrip("/") + "/" in text + "/" and not inside(self.root, folder)
             for folder in self.workspace.protected
         )
 
     def _holds_demurs(self, path: str) -> bool:
         path = path.removesuffix("/*")
-        return self.is_demurs(path) or any(_inside(f, path) for f in self.workspace.protected)
+        return self.is_demurs(path) or any(inside(f, path) for f in self.workspace.protected)
 
     def _is_project_in(self, folder: str, path: str) -> bool:
-        return self.root != folder and _inside(self.root, folder) and _inside(path, self.root)
+        return self.root != folder and inside(self.root, folder) and inside(path, self.root)
 
     def _covers(self, mine: str, path: str) -> bool:
-        if _inside(path, mine):
+        if inside(path, mine):
             return mine not in (".", "/", self.root)
         if mine.startswith("/"):
             # With no working folder, `cd /app && touch x` and a later `rm x` are taken to agree.
             return self.root == "." and path[0] not in "/~" and mine.endswith("/" + path)
         if self.root == ".":
-            return path.startswith(self.here + "/") and _inside(path[len(self.here) + 1 :], mine)
-        return mine != "." and _inside(path, f"{self.root}/{mine}")
+            return path.startswith(self.here + "/") and inside(path[len(self.here) + 1 :], mine)
+        return mine != "." and inside(path, f"{self.root}/{mine}")
 
     def _danger(self, path: str) -> str | None:
         if _RUNS_LATER.search(path):
@@ -164,7 +176,7 @@ class Site:
     def _outside(self, path: str) -> bool:
         if self.root == "." or path.startswith(("$", "`")):
             return bool(_NO_PROJECT.match(path))
-        if not _inside(path, self.root):
+        if not inside(path, self.root):
             return True
         # To work in the home folder, or at the top, is not to be given the settings in it.
         wide = self.root in ("/", self.home)
@@ -176,7 +188,7 @@ class Site:
         if not (found := _TEMPORARY.match(path)):
             return False
         kept = (self.root, self.home)
-        return not found[3] or not any(_inside(folder, found[0]) for folder in kept)
+        return not found[3] or not any(inside(folder, found[0]) for folder in kept)
 
     def _generated(self, path: str) -> bool:
         if path.startswith(("$", "`")) or (self._outside(path) and not self._scratch(path)):
@@ -190,10 +202,6 @@ class Site:
 
 def is_sink(path: str) -> bool:
     return bool(_SINK.match(path))
-
-
-def _inside(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
 def _listed(paths: Sequence[str]) -> str:

@@ -12,7 +12,7 @@ from demur.classifier.action.places import Site, is_sink
 from demur.classifier.action.programs import Program, Rule
 from demur.classifier.action.syntax import parse
 from demur.classifier.action.vocabulary import meaning
-from demur.classifier.action.workspace import Workspace, changed, created
+from demur.classifier.action.workspace import Workspace
 
 Reader = Callable[[Site, Command, Arguments], Iterator[Step]]
 
@@ -93,9 +93,7 @@ class _Shell:
                 return [*actions, unparsed("sh", "the line has too many parts to check")]
             if isinstance(step, Action):
                 actions.append(step)
-                if step.kind == "edit":
-                    self.site.made += created(step)
-                    self.site.edited += changed(step)
+                self.site.workspace = self.site.workspace.after(step)
             elif isinstance(step, Command):
                 actions += self.command(step, depth)
             else:
