@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import psutil
 
-from demur.agent.footprint import Footprint
+from demur.footprint import Footprint
 
 _LONGEST_S = 600
 _GRACE_S = 2

@@ -12,10 +12,10 @@ from typing import Any, Protocol
 import msgspec
 
 from demur.agent.files import ToolError, inside, read_text, write_atomically
-from demur.agent.footprint import Footprint
 from demur.agent.journal import Change, Journal
 from demur.agent.search import search_files
 from demur.agent.shell import Ran, Shell
+from demur.footprint import Footprint
 
 _READING = ("read_file", "search", "ask_user")
 _CHANGING = ("edit_file", "write_file", "shell")

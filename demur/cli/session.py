@@ -61,7 +61,7 @@ class Session:
         return self.stop("cancelled", "A person stopped the run.")
 
     def fail(self, error: Exception) -> None:
-        self.stop("cancelled", f"The run failed: {preview(str(error), 400)}")
+        self.stop("error", f"The run failed: {preview(str(error), 400)}")
 
     def record(self) -> Json | None:
         path = f"/v1/runs?session={quote(f'own {self.run}', safe='')}"

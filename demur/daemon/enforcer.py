@@ -132,7 +132,10 @@ class Enforcer:
         if answer == "no":
             sentence = f"A person said no. {verdict.sentence}"
             raise HandBack(structs.replace(stop, reason="declined", sentence=sentence))
-        then = f"To allow it, run `demur approve {asked[0].id}` and send the request again."
+        retry = (
+            ": the task then runs again" if run.watch.unattended else " and send the request again"
+        )
+        then = f"To allow it, run `demur approve {asked[0].id}`{retry}."
         if answer is None:
             raise HandBack(stop, then, final=False)
         sentence = f"Nobody answered within {format_duration(within_s)}. {verdict.sentence}"

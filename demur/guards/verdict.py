@@ -15,6 +15,7 @@ Reason = (
         "declined",
         "approval_timeout",
         "cancelled",
+        "error",
     ]
 )
 

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 import msgspec
 import psutil
 
-from demur.agent.footprint import Footprint
 from demur.display import preview
+from demur.footprint import Footprint
 from demur.scheduler.task_plan import Plan
 from demur.scheduler.tasks import Result
 from demur.units import format_duration

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from xxhash import xxh3_128
 
-from demur.agent.footprint import Footprint
 from demur.display import preview
 from demur.errors import ConfigError
+from demur.footprint import Footprint
 from demur.scheduler.task_plan import Plan
 
 _LONGEST_S = 60

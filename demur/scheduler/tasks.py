@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Protocol
 
 from msgspec import Struct, structs
 
-from demur.agent.footprint import Footprint
 from demur.display import preview
 from demur.errors import ConfigError, NotFoundError
+from demur.footprint import Footprint
 from demur.ledger.store import Ledger
 from demur.scheduler.probes import Sight, changed_by_others, probe
 from demur.scheduler.task_plan import Fault, Plan
