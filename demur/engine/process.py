@@ -193,6 +193,10 @@ class WorkerEngine:
 def _environment(file: ModelFile) -> dict[str, str]:
     # numpy does no linear algebra here, and its threads would only slow the start.
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    # With no CPU to spare, any other work halts one of llama.cpp's threads, and the rest would
+    # spin away their time slices waiting for it.
+    if (file.threads or usable_cores()) >= len(os.sched_getaffinity(0)):
+        environment.setdefault("GOMP_SPINCOUNT", "300")
     # A CUDA build opens every card that it can see, even for a model that is kept on the CPU.
     if file.gpu_layers == 0 or file.gpus:
         environment["CUDA_VISIBLE_DEVICES"] = "" if file.gpu_layers == 0 else ",".join(file.gpus)
