@@ -34,6 +34,19 @@ class BadModelError(BadRequestError):
     code = "bad_model_file"
 
 
+class DamagedModelError(BadModelError):
+    path: object = None
+
+    @classmethod
+    def of(cls, path: object) -> "DamagedModelError":
+        error = cls(
+            f"{path} is a damaged or incomplete GGUF file. Download it again: `demur pull NAME` "
+            "does so for a model that demur fetched."
+        )
+        error.path = path
+        return error
+
+
 class NotFoundError(DemurError):
     status = 404
     code = "not_found"
@@ -70,3 +83,8 @@ class RunStoppedError(ForbiddenError):
 class TooLargeError(BadRequestError):
     status = 413
     code = "request_too_large"
+
+
+class QueueFullError(DemurError):
+    status = 429
+    code = "queue_full"

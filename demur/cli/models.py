@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from demur.cli.obtain import obtain_model, propose, warn_of_unused_card
+from demur.cli.obtain import obtain_model, propose, set_aside_if_damaged, warn_of_unused_card
 from demur.cli.output import AsJson, print_json, show
 from demur.client import Connection
 from demur.config_file import load_settings
@@ -50,8 +50,12 @@ def pull(
         ),
     ] = None,
 ) -> None:
-    """Download a model."""
-    show(f"{obtain_model(name, Paths.from_environment(), agreed=name is not None)} is ready.")
+    """Download a model, or download it again if its file is damaged."""
+    paths = Paths.from_environment()
+    name = obtain_model(name, paths, agreed=name is not None)
+    if set_aside_if_damaged(name, paths):
+        obtain_model(name, paths, agreed=True)
+    show(f"{name} is ready.")
     warn_of_unused_card()
 
 

@@ -5,11 +5,12 @@ from pathlib import Path
 from demur.cli.output import note
 from demur.cli.terminal import Terminal
 from demur.config_file import load_settings
-from demur.errors import DemurError
+from demur.errors import DamagedModelError, DemurError
 from demur.hardware.monitor import visible
 from demur.hardware.nvidia import glance
 from demur.models.catalogue import CATALOGUE, GIB, Entry, recommend
-from demur.models.library import Library, NotDownloadedError
+from demur.models.header import read_header
+from demur.models.library import Library, ModelFile, NotDownloadedError
 from demur.models.reference import Reference
 from demur.paths import Paths
 from demur.units import format_size
@@ -31,6 +32,21 @@ def obtain_model(name: str | None, paths: Paths, *, agreed: bool) -> str:
     except NotDownloadedError as missing:
         _download(missing.name, missing.reference, paths, always_ask=proposed, agreed=agreed)
         return missing.name
+
+
+def set_aside_if_damaged(name: str, paths: Paths) -> bool:
+    """Only a file that demur has downloaded is moved. One of the user's own is an error."""
+    source = Library(load_settings(paths.config), paths).find(name).source
+    if not isinstance(source, ModelFile):
+        return False
+    try:
+        read_header(Path(source.path))
+    except DamagedModelError as error:
+        if not (shard := Path(str(error.path))).is_relative_to(paths.models):
+            raise
+        note(f"{shard} is damaged. It is now {shard.rename(f'{shard}.damaged')}")
+        return True
+    return False
 
 
 def propose() -> Entry:

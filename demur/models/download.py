@@ -46,13 +46,22 @@ def fetch(download: Download, models: Path) -> None:
     make_private(models.parent)
     folder = models / reference.repo
     folder.mkdir(parents=True, exist_ok=True)
-    if (free := shutil.disk_usage(folder).free) < download.size_bytes:
-        raise DemurError(
-            f"{reference} needs {format_size(download.size_bytes)}, and {models} has "
-            f"{format_size(free)} free. Make room, or move it with DEMUR_HOME or XDG_CACHE_HOME."
-        )
-    with _explained(reference), (folder / ".lock").open("w") as lock:
+    with (folder / ".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
+        # The hub never resumes what a download that was killed has left, nor removes it.
+        for leftover in folder.rglob("*.incomplete"):
+            leftover.unlink()
+        if (free := shutil.disk_usage(folder).free) < download.size_bytes:
+            raise DemurError(
+                f"{reference} needs {format_size(download.size_bytes)}, and {models} has "
+                f"{format_size(free)} free. Make room, or move it with DEMUR_HOME or "
+                "XDG_CACHE_HOME."
+            )
+        _fetch_model(download, folder)
+
+
+def _fetch_model(download: Download, folder: Path) -> None:
+    with _explained(reference := download.reference):
         if not _is_converted(reference):
             _fetch_files(download, folder)
         elif not (target := folder / f"model-{reference.quant}.gguf").exists():

@@ -10,7 +10,7 @@ import struct
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from demur.errors import BadModelError
+from demur.errors import BadModelError, DamagedModelError
 
 _STRING, _ARRAY = 8, 9
 _NUMBER_FORMATS = dict(enumerate("BbHhIif?")) | {10: "Q", 11: "q", 12: "d"}
@@ -46,9 +46,7 @@ def _read_file(path: Path) -> Header:
     except OSError as error:
         raise BadModelError(f"{path} cannot be read: {error.strerror}. Check its path.") from None
     except (struct.error, KeyError, ValueError, OverflowError, TypeError, RecursionError):
-        raise BadModelError(
-            f"{path} is a damaged or incomplete GGUF file. Download it again."
-        ) from None
+        raise DamagedModelError.of(path) from None
 
 
 class _Reader:

@@ -9,10 +9,11 @@ import pytest
 
 from demur.models.reference import by_quant
 
+EMPTY = b"GGUF\3\0\0\0" + bytes(16)  # the header of a file with no keys and no tensors
 FILES = {
-    "m-Q4_K_M.gguf": b"GGUF four",
-    "Q8_0/m-Q8_0-00001-of-00002.gguf": b"GGUF eight, first",
-    "Q8_0/m-Q8_0-00002-of-00002.gguf": b"GGUF eight, second",
+    "m-Q4_K_M.gguf": EMPTY + b"four",
+    "Q8_0/m-Q8_0-00001-of-00002.gguf": EMPTY + b"eight, first",
+    "Q8_0/m-Q8_0-00002-of-00002.gguf": EMPTY + b"eight, second",
     "mmproj-F16.gguf": b"GGUF images",
 }
 
@@ -56,11 +57,29 @@ def home(home):
 def test_only_the_quant_asked_for_is_fetched_with_all_its_shards(home):
     assert home.run("pull", "acme/m:q8_0").returncode == 0
     assert {file.read_bytes() for file in home.paths.models.rglob("*.gguf")} == {
-        b"GGUF eight, first",
-        b"GGUF eight, second",
+        EMPTY + b"eight, first",
+        EMPTY + b"eight, second",
     }
     listed = json.loads(home.run("models", "--json").stdout)
     assert [row["name"] for row in listed if row["ready"]] == ["mine", "acme/m:Q8_0"]
+
+
+def test_what_a_killed_download_left_is_no_model_and_is_cleared_away(home):
+    leftover = home.paths.models / "acme/m/.cache/huggingface/download/a.b.incomplete"
+    leftover.parent.mkdir(parents=True)
+    leftover.write_bytes(b"GGUF fo")
+    assert "acme/m" not in home.run("models").stdout
+    assert home.run("pull", "acme/m").returncode == 0
+    assert not leftover.exists()
+
+
+def test_a_download_that_was_cut_short_is_set_aside_and_fetched_again(home):
+    home.run("pull", "acme/m")
+    [file] = home.paths.models.rglob("*.gguf")
+    file.write_bytes(EMPTY[:10])
+    assert "is damaged" in home.run("pull", "acme/m").stderr
+    assert file.read_bytes() == FILES["m-Q4_K_M.gguf"]
+    assert file.with_suffix(".gguf.damaged").read_bytes() == EMPTY[:10]
 
 
 @pytest.mark.parametrize(

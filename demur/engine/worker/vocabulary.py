@@ -9,7 +9,7 @@ import numpy as np
 from demur.engine.formats.history import TAGS
 from demur.engine.formats.thoughts import THOUGHTS
 from demur.engine.worker.llama import last_errors, lib, load_model
-from demur.errors import BadModelError
+from demur.errors import BadModelError, DamagedModelError
 from demur.models.header import read_header
 
 _UNKNOWN_TYPE, _USER_DEFINED_TYPE = 2, 4  # and control tokens between them
@@ -27,8 +27,11 @@ class Vocabulary:
         params.vocab_only = True
         model = load_model(path, params, devices=[])
         if not model:
+            # A cut within the last tensor is one that the header's offsets do not show.
+            if "within the file bounds" in (errors := last_errors()):
+                raise DamagedModelError.of(path)
             raise BadModelError(
-                f"llama.cpp cannot read {path} ({last_errors()}). "
+                f"llama.cpp cannot read {path} ({errors}). "
                 "Download it again, or pick another model."
             )
         self.pointer = lib.llama_model_get_vocab(model)
