@@ -1,13 +1,13 @@
 """Whether the machine has been taken back, by its user or for a suspend, and until when."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Literal
 
 from msgspec import Struct
 
+from demur.clock import elapsed_s
 from demur.scheduler.timers import Timers
 from demur.units import format_duration
 
@@ -37,17 +37,17 @@ class Pause:
     def __init__(self, timers: Timers) -> None:
         self.on_change: Callable[[], None] = lambda: None
         self._timers = timers
-        self._ends_at: dict[Reason, float | None] = {}  # by the wall clock, which counts sleep
+        self._ends_at: dict[Reason, float | None] = {}
         self._over = asyncio.Event()
         self._scope: asyncio.Timeout | None = None
 
     def status(self) -> Paused | None:
         for reason, ends_at in self._ends_at.items():
-            return Paused(reason, ends_at and max(ends_at - time.time(), 0.0))
+            return Paused(reason, ends_at and max(ends_at - elapsed_s(), 0.0))
         return None
 
     def begin(self, reason: Reason, seconds: float | None = None) -> None:
-        self._ends_at[reason] = None if seconds is None else time.time() + seconds
+        self._ends_at[reason] = None if seconds is None else elapsed_s() + seconds
         if self._scope and not self._scope.expired():
             self._scope.reschedule(0)
         self._changed()
@@ -81,7 +81,7 @@ class Pause:
             self._over.set()
         # Timers stand still in suspend, so this is set afresh on waking too.
         if ends_at := self._ends_at.get("user"):
-            self._timers.after(_TIMER, ends_at - time.time(), lambda: self.end("user"))
+            self._timers.after(_TIMER, ends_at - elapsed_s(), lambda: self.end("user"))
         else:
             self._timers.cancel(_TIMER)
         self.on_change()
