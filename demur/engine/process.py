@@ -23,9 +23,6 @@ from demur.hardware.cpu import free_ram_bytes, usable_cores
 from demur.hardware.pci import nvidia_slots
 from demur.models.library import ModelFile
 
-# A worker looks up between two batches, and saves its cache on the way out. Either can take
-# many seconds with a large model; one that takes longer than this is stuck.
-_PATIENCE_S = 60.0
 _REPORTS = msgspec.msgpack.Decoder(tuple[int, wire.Report])
 _Result = TypeVar("_Result")
 
@@ -101,7 +98,7 @@ class WorkerEngine:
         if self._process:
             with contextlib.suppress(OSError):
                 self._writer.write_eof()  # the worker saves its cache and exits
-            if not (await asyncio.wait([self._listening], timeout=_PATIENCE_S))[0]:
+            if not (await asyncio.wait([self._listening], timeout=wire.PATIENCE_S))[0]:
                 self.kill()
             await self._listening
 
@@ -143,7 +140,7 @@ class WorkerEngine:
             # Whatever the worker made before it stopped still has to be taken.
             with contextlib.suppress(OSError, RuntimeError):  # it is already on its way out
                 self._writer.write(wire.frame(number, wire.Interrupt()))
-            stuck = loop.call_later(_PATIENCE_S, self.kill)
+            stuck = loop.call_later(wire.PATIENCE_S, self.kill)
             while not done.done():
                 with contextlib.suppress(asyncio.CancelledError, Exception):
                     await asyncio.shield(done)

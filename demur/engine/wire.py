@@ -17,6 +17,9 @@ from demur.forecast.measures import Span
 from demur.models.library import ModelFile
 
 LENGTH = struct.Struct("<I")
+# A worker looks up between two batches, and saves its cache on the way out. Either can take
+# many seconds with a large model; one that takes longer than this is stuck.
+PATIENCE_S = 60
 
 
 class CacheLimits(Struct, frozen=True):

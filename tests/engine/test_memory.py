@@ -133,6 +133,7 @@ def test_a_damaged_file_costs_a_reread(hybrid, fresh, tmp_path, damage):
     (saved,) = tmp_path.glob("*.kv")
     saved.write_bytes(damage(bytearray(saved.read_bytes())))
     assert read(open_memory(hybrid, tmp_path)[0], tokens) == (0, fresh(hybrid, tokens))
+    assert list(tmp_path.iterdir()) == [saved.with_suffix(".damaged")]
 
 
 def test_another_models_file_is_not_used_even_under_our_name(random_model, fresh, tmp_path):

@@ -60,6 +60,7 @@ class Worker:
         finally:
             self._closing = True
             self._work.put(None)
+            signal.alarm(wire.PATIENCE_S)  # a daemon that was killed cannot end a stuck worker
 
     def _serve(self, queue: Queue) -> None:
         while entry := queue.get():

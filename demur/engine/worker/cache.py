@@ -13,7 +13,7 @@ from demur.engine.wire import CacheLimits
 from demur.engine.worker.background import Background
 from demur.engine.worker.context import Tokens
 from demur.engine.worker.snapshot import Outline, Snapshot
-from demur.engine.worker.snapshot_file import SnapshotFile
+from demur.engine.worker.snapshot_file import SnapshotFile, set_aside
 from demur.paths import make_private
 
 Entry = Snapshot | SnapshotFile
@@ -53,7 +53,7 @@ class PromptCache:
             self._ahead = entry, Background(entry.read)
 
     def recall(self, entry: Entry, restore: Callable[[Snapshot], bool]) -> bool:
-        """Hand an entry to `restore`. One that cannot be read or restored is dropped."""
+        """Hand an entry to `restore`. One that cannot be read or restored is set aside."""
         restored = restore(entry) if isinstance(entry, Snapshot) else self._try(entry, restore)
         self._entries = (*self._others(entry), entry) if restored else self._others(entry)
         return restored
@@ -114,7 +114,7 @@ class PromptCache:
             if snapshot and restore(snapshot):
                 trying.rename(file.path).touch()
                 return True
-            trying.unlink()
+            set_aside(trying)
         except (OSError, ValueError):
             pass
         return False

@@ -6,7 +6,9 @@ has not matched its checksum and the identity of the model and the engine.
 A file is: magic, the index's length and checksum, the index, then the state and each checkpoint.
 """
 
+import contextlib
 import struct
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,13 +42,14 @@ class SnapshotFile(NamedTuple):
         try:
             with path.open("rb") as file:
                 magic, size, expected = _LEAD.unpack(file.read(_LEAD.size))
-                if magic != _MAGIC or size > path.stat().st_size:
-                    return None
-                data = file.read(size)
-            if checksum(data) != expected:
-                return None
+                data = file.read(min(size, path.stat().st_size))
+            if magic != _MAGIC or checksum(data) != expected:
+                raise ValueError
             index = msgspec.msgpack.decode(data, type=_Index)
-        except (OSError, struct.error, msgspec.DecodeError):
+        except OSError:
+            return None
+        except (ValueError, struct.error, msgspec.DecodeError):
+            set_aside(path)
             return None
         if index.identity != identity:
             return None
@@ -88,3 +91,10 @@ class SnapshotFile(NamedTuple):
             at += size
         checkpoints = dict(zip(self.outline.stops or (), states[1:], strict=True))
         return Snapshot(self.outline, states[0], checkpoints)
+
+
+def set_aside(path: Path) -> None:
+    """It may still hold a conversation, so it stays in the folder and within the cache's limits."""
+    with contextlib.suppress(OSError):
+        aside = path.rename(path.with_suffix(".damaged"))
+        print(f"A saved prompt was damaged, and is now {aside}", file=sys.stderr)
