@@ -50,6 +50,10 @@ class CacheSettings(Struct, frozen=True):
     max_age: Annotated[Seconds, about("Counted from the last use")] = Seconds(7 * 86400)
 
 
+class LedgerSettings(Struct, frozen=True):
+    max_size: Annotated[Bytes, about("Past it, the oldest days keep only totals")] = Bytes(10**9)
+
+
 class GuardSettings(Struct, frozen=True):
     off: Annotated[tuple[Guard, ...], about("Guards to switch off, by their reason")] = ()
     max_steps: Annotated[Positive, about("Ask after this many replies in a run")] = 100
@@ -157,6 +161,7 @@ class Settings(Struct, frozen=True):
     tasks: tuple[dict[str, Any], ...] = ()  # read one by one, so that a fault spoils only its own
     prices: dict[str, Price] = {}
     cache: CacheSettings = CacheSettings()
+    ledger: LedgerSettings = LedgerSettings()
     models: dict[str, ModelSettings] = {}
 
 
@@ -164,6 +169,7 @@ TABLES: dict[str, type[Struct]] = {
     "": Settings,
     "budget": BudgetSettings,
     "cache": CacheSettings,
+    "ledger": LedgerSettings,
     "models.NAME": ModelSettings,
     "guards": GuardSettings,
     "[rules]": Rule,

@@ -72,6 +72,13 @@ def shared(tiny):
         yield home.start()
 
 
+@pytest.fixture
+def upstreamed():
+    """Configured for a scripted model, with no daemon yet."""
+    with closing(Upstream()) as upstream, _home(None, upstream) as home:
+        yield home
+
+
 @pytest.fixture(scope="module")
 def _scripted():
     with closing(Upstream()) as upstream, _home(None, upstream) as home:

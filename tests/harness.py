@@ -22,6 +22,7 @@ from demur.paths import Paths
 DEMUR = [sys.executable, "-P", "-m", "demur"]
 STORY = "Write a long story about a lighthouse keeper."
 NEVER_END = {"0": -100, "2": -100}  # a logit_bias against tiny's end tokens
+ENDLESS = {"max_tokens": 5000, "logit_bias": NEVER_END}
 
 
 def until(condition, timeout=60):
@@ -89,12 +90,12 @@ class Home:
 
     def start(self):
         self.process = self.spawn("serve", stdout=None, stderr=None)
-        until(lambda: self.process.poll() is not None or self._reachable())
+        until(lambda: self.process.poll() is not None or self.reachable())
         assert self.process.poll() is None
         return self
 
     def stop(self):
-        if self._reachable():
+        if self.reachable():
             daemon = psutil.Process(self.status()["pid"])
             daemon.terminate()
             until(lambda: gone(daemon.pid))
@@ -102,6 +103,11 @@ class Home:
             child.kill()
             child.communicate()
         self.children.clear()
+
+    def kill(self):
+        daemon = psutil.Process(self.status()["pid"])
+        daemon.kill()
+        until(lambda: gone(daemon.pid))
 
     def spawn(self, *arguments, **options):
         """A command with no terminal."""
@@ -140,6 +146,16 @@ class Home:
     def workers(self):
         return [p for p in psutil.Process(self.status()["pid"]).children() if not gone(p.pid)]
 
+    def generating(self):
+        """The worker's pid, once it has written a token."""
+        until(lambda: (self.status()["working"] or {}).get("reply_tokens"))
+        return self.status()["model"]["pid"]
+
+    def teach_short_replies(self):
+        """After this, the story is quoted far too low, and so runs into its budget."""
+        for _ in range(40):
+            self.chat(STORY, logit_bias={"2": 100})
+
     def question(self):
         return until(lambda: self.api.get("/v1/pending"))[0]
 
@@ -154,7 +170,7 @@ class Home:
             ledger.row_factory = sqlite3.Row
             return [dict(row) for row in ledger.execute(f"select * from {table} order by rowid")]
 
-    def _reachable(self):
+    def reachable(self):
         connection = try_connect(self.paths)
         return bool(connection) and connection.close() is None
 

@@ -29,7 +29,8 @@ def start_daemon(paths: Paths, connect: Callable[[], socket.socket | None]) -> s
                 log.seek(said_from)
                 said = log.read().strip().removeprefix("demur: ")
                 if AlreadyRunningError.MESSAGE not in said:
-                    raise DemurError(f"The daemon did not start. {said}")
+                    mute = f"It wrote nothing to {paths.log}. Check that the disk has room."
+                    raise DemurError(f"The daemon did not start. {said or mute}")
                 # Another is just starting, and will answer; or just leaving, and will make way.
                 if connection := connect():
                     return connection

@@ -1,6 +1,6 @@
 """What each run, and all of today's, have spent against the hard limits."""
 
-from datetime import date, datetime
+from datetime import date
 
 from demur.daemon.live_settings import LiveSettings
 from demur.daemon.run import Run
@@ -12,10 +12,9 @@ from demur.ledger.store import Ledger
 class Accounts:
     def __init__(self, settings: LiveSettings, ledger: Ledger) -> None:
         self._settings = settings
-        self._day = date.today()
-        self._today = ledger.spent_since(
-            datetime.combine(self._day, datetime.min.time()).timestamp()
-        )
+        self._ledger = ledger
+        self._day, self._today = date.min, Spend()
+        self._spent_today()
 
     def purses(self, run: Run) -> list[Purse]:
         limits = self._settings.current.limits
@@ -36,6 +35,7 @@ class Accounts:
         self._today = Spend(*(max(amount, 0) for amount in self._spent_today().plus(spend)))
 
     def _spent_today(self) -> Spend:
-        if self._day != date.today():
-            self._day, self._today = date.today(), Spend()
+        # Read again for each new date, since a clock that is put right goes back to an earlier one.
+        if self._day != (day := date.today()):
+            self._day, self._today = day, self._ledger.spent_on(day)
         return self._today

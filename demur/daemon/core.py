@@ -36,7 +36,8 @@ from demur.scheduler.host import Host
 from demur.scheduler.timers import Timers
 from demur.status import status_line
 
-_PRUNE_EVERY_S = 3600.0
+_TIDY_EVERY_S = 3600.0
+_BETWEEN_FOLDS_S = 0.05
 _SHORTEST_HEARTBEAT_S = 0.05
 
 
@@ -66,6 +67,7 @@ class Daemon:
             host=self.host,
             enforcer=self.enforcer,
             accounts=accounts,
+            ledger=self.ledger,
             events=self.events,
             quoter=quoter,
             sharing=self.sharing,
@@ -104,7 +106,7 @@ class Daemon:
         self.questions.restore()
         self.settings.on_change = self._apply_settings
         self._apply_settings()
-        self._timers.every("prune", _PRUNE_EVERY_S, lambda: prune(self._cache_limits()))
+        self._timers.every("tidy", _TIDY_EVERY_S, self._tidy)
         if interval_s := watchdog_interval_s():
             self._timers.every("watchdog", interval_s, lambda: notify("WATCHDOG=1"))
 
@@ -163,9 +165,14 @@ class Daemon:
             self._timers.every("heartbeat", max(heartbeat_s, _SHORTEST_HEARTBEAT_S), self._beat)
         else:
             self._timers.cancel("heartbeat")
-        prune(self._cache_limits())
+        self._tidy()
         self.host.expire()
         self.scheduled.apply_settings()
+
+    def _tidy(self) -> None:
+        prune(self._cache_limits())
+        if self.ledger.tidy(self.settings.current.ledger.max_size):
+            self._timers.after("fold", _BETWEEN_FOLDS_S, self._tidy)
 
     def _beat(self) -> None:
         if not self.host.busy:

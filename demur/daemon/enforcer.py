@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from demur.daemon.capacity import OPEN_QUESTIONS
 from demur.daemon.events import Events
 from demur.daemon.job import Answered
 from demur.daemon.live_settings import LiveSettings
@@ -132,6 +133,12 @@ class Enforcer:
         if answer == "no":
             sentence = f"A person said no. {verdict.sentence}"
             raise HandBack(structs.replace(stop, reason="declined", sentence=sentence))
+        if answer == "crowded":
+            sentence = (
+                f"{OPEN_QUESTIONS} questions are open, so this was not asked. {stop.sentence}"
+            )
+            stop = structs.replace(stop, reason="approval_timeout", sentence=sentence)
+            raise HandBack(stop, "`demur pending` lists them.")
         retry = (
             ": the task then runs again" if run.watch.unattended else " and send the request again"
         )

@@ -15,15 +15,17 @@ from demur.daemon.accounts import Accounts
 from demur.daemon.callers import Caller
 from demur.daemon.enforcer import Audience, Enforcer
 from demur.daemon.guard_bodies import Decision
+from demur.daemon.hearing import Heard
 from demur.daemon.live_settings import LiveSettings
 from demur.daemon.questions import Question
 from demur.daemon.records import run_row
 from demur.daemon.run import HandBack, Run
-from demur.daemon.runs import Heard, Runs
+from demur.daemon.runs import Runs
 from demur.display import preview
 from demur.errors import NotFoundError
 from demur.fingerprint import Fingerprinter
 from demur.forecast.quote import Cost
+from demur.guards.history import MAX_THREADS
 from demur.guards.repetitive_output import TextWatcher
 from demur.guards.spend import Spend, money
 from demur.guards.verdict import Verdict
@@ -40,7 +42,7 @@ class _ModelCall:
     model: str
     thread: str
     reserved: Spend
-    row: int | None
+    row: int
     started: float = field(default_factory=time.monotonic)
 
 
@@ -49,7 +51,8 @@ class _Unreported:
     model_calls: Recent[str, _ModelCall] = field(default_factory=lambda: Recent(_MAX_OPEN))
     # Questions that the caller put to its own user, by call id. A report means that they said yes.
     asked: Recent[str, tuple[Verdict, Message]] = field(default_factory=lambda: Recent(_MAX_OPEN))
-    replies: dict[str, str] = field(default_factory=dict)  # by thread: one with no action so far
+    # By thread: a reply with no action so far.
+    replies: Recent[str, str] = field(default_factory=lambda: Recent(MAX_THREADS))
 
 
 class GuardApi:

@@ -9,10 +9,11 @@ from msgspec import Struct
 from demur.chat import Finish, Message, Reasoning, ReplyEvent, Request, Scores, Text, ToolCall
 from demur.config import Price
 from demur.daemon.callers import Caller
+from demur.daemon.hearing import Heard
+from demur.daemon.notes import note
 from demur.daemon.questions import Answer, Question
 from demur.daemon.quoting import Offer
 from demur.daemon.run import Run
-from demur.daemon.runs import Heard
 from demur.engine.protocol import Draft, Progress
 from demur.errors import DemurError
 from demur.forecast.measures import Draw, Source, Span
@@ -103,7 +104,7 @@ class Job:
     quote: Quote  # the first one, which the real cost is held against
     fingerprint: str
     tell: Callable[[Update], None]
-    thread: str = ""
+    row: int = 0  # in the ledger
     started_at: float = field(default_factory=time.time)
     progress: Progress | None = None
     ending: str | None = None
@@ -125,30 +126,38 @@ class Job:
     def has_text(self) -> bool:
         return any(isinstance(event, Text) for event in self.delivered)
 
-    @property
-    def takes_asides(self) -> bool:
-        """Whether a line of demur's own would now be read by a person, and spoil nothing."""
-        for_a_program = self.request.options.response_schema is not None
-        aside = self.run.is_aside(self.request)
-        return self.caller.notes and not (self.has_text or for_a_program or aside)
+    def remark(self, text: str) -> None:
+        """Put a line in the stream, if a person would read it there and it spoils nothing."""
+        # In the middle of a paused reply, it could land inside the code that is being written.
+        mid_text = self.has_text and not self.draft.finish
+        # And in a title, a summary or a JSON document, it would be read by a program.
+        unread = self.request.options.response_schema is not None or self.run.is_aside(self.request)
+        if self.caller.notes and not (mid_text or unread):
+            self.tell(Aside(note(text, after_text=self.has_text)))
+
+    def show(self, update: Question | Answered) -> None:
+        self.tell(update)
+        if isinstance(update, Question):
+            how = f"Answer with `demur approve {update.id}` or `demur deny {update.id}`."
+            self.remark(f"{update.question} {how}")
 
     def deliver(self, event: ReplyEvent) -> None:
         self.delivered.append(event)
         self.tell(event)
 
-    def draw(self) -> Draw | None:
-        if not self.draws:
+    def draw(self, *ongoing: Draw) -> Draw | None:
+        if not (draws := [*self.draws, *ongoing]):
             return None
-        measured = all(draw.source == "measured" for draw in self.draws)
+        measured = all(draw.source == "measured" for draw in draws)
         return Draw(
-            sum(draw.seconds for draw in self.draws),
-            sum(draw.energy_j for draw in self.draws),
+            sum(draw.seconds for draw in draws),
+            sum(draw.energy_j for draw in draws),
             "measured" if measured else "assumed",
         )
 
-    def cost(self) -> Cost:
+    def cost(self, *ongoing: Draw) -> Cost:
         """The prompt's counts are those of the request as it was sent: clients compact by them."""
-        draw, drafts = self.draw(), [*self.earlier, self.draft]
+        draw, drafts = self.draw(*ongoing), [*self.earlier, self.draft]
         first, written = drafts[0], sum(draft.written_tokens for draft in drafts)
         read = sum(draft.read_tokens for draft in drafts)
         return Cost(

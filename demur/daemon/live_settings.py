@@ -58,10 +58,12 @@ class LiveSettings:
         path, text = self.paths.config, "\n" + "".join(tables)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("a+", encoding="utf-8") as file:
-                file.seek(0)
-                tomllib.loads(file.read().removeprefix("\ufeff") + text)  # or leave it as it is
-                file.write(text)
+            with path.open("a+b", buffering=0) as file:
+                size, added = file.tell(), text.encode()
+                tomllib.loads(path.read_text(encoding="utf-8-sig") + text)  # or leave it as it is
+                if file.write(added) < len(added):
+                    file.truncate(size)  # half a rule could allow more than was meant
+                    raise OSError("its disk is full")
         except (OSError, ValueError) as error:
             _log.error("A rule could not be added to %s, and holds for this run: %s", path, error)
         self.refresh()

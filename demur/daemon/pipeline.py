@@ -8,21 +8,21 @@ from typing import NamedTuple
 from msgspec import structs
 
 from demur.chat import Finish, Message, Request, Scores, Text
-from demur.daemon import no_action, notes
+from demur.daemon import capacity, no_action, notes
 from demur.daemon.callers import Caller
 from demur.daemon.enforcer import Audience, Enforcer
 from demur.daemon.events import Events
 from demur.daemon.feed import Feed
-from demur.daemon.job import Accepted, Answered, Aside, Card, Job, Outcome, message_of
+from demur.daemon.hearing import hear, is_final
+from demur.daemon.job import Accepted, Card, Job, Outcome, message_of
 from demur.daemon.live_settings import LiveSettings
 from demur.daemon.log import log_once
-from demur.daemon.questions import Question
 from demur.daemon.quoting import Quoter
 from demur.daemon.records import lesson_of, request_row, run_row
 from demur.daemon.run import HandBack, Stop
-from demur.daemon.runs import Runs, hear, is_final
+from demur.daemon.runs import Runs
 from demur.daemon.turns import Turns
-from demur.errors import DemurError, RunStoppedError
+from demur.errors import DemurError, QueueFullError, RunStoppedError
 from demur.fingerprint import Fingerprinter
 from demur.forecast.quote import Cost, Quote
 from demur.ledger.store import Ledger
@@ -79,6 +79,10 @@ class Pipeline:
             retry = feed.unread or caller.run or caller.session
             if other == key and feed.held and caller.wait and retry:
                 return feed
+        if len(self._open) >= capacity.OPEN_REQUESTS:
+            raise QueueFullError(
+                f"{capacity.OPEN_REQUESTS:,} requests are already waiting. Send fewer at a time."
+            )
         feed = Feed()
         task = asyncio.create_task(self._serve(request, caller, fingerprint, feed))
         self._open[task], feed.on_abandoned = (key, feed), task.cancel
@@ -115,7 +119,7 @@ class Pipeline:
 
     async def _run(self, job: Job) -> Outcome:
         run, request = job.run, job.request
-        row = self._ledger.open_request(run_row(run), request_row(job))
+        job.row = self._ledger.open_request(run_row(run), request_row(job))
         outcome, reply = "error", None
         try:
             stop = self._enforcer.standing_stop(run)
@@ -144,7 +148,7 @@ class Pipeline:
             raise
         finally:
             self._runs.leave(run, request, reply and notes.cleaned(reply), time.monotonic())
-            self._record(job, row, outcome)
+            self._record(job, outcome)
 
     async def _answer_or_stop(self, job: Job) -> Stop | None:
         try:
@@ -157,7 +161,7 @@ class Pipeline:
 
     async def _answer(self, job: Job) -> None:
         run, watch, enforce = job.run, job.run.watch, self._enforcer.enforce
-        audience = Audience(job.fingerprint, job.caller.wait, lambda update: _show(job, update))
+        audience = Audience(job.fingerprint, job.caller.wait, job.show)
         thread = watch.follow(job.request.messages, time.monotonic())
         verdict = watch.before_step(time.monotonic(), thread=thread, prompt=job.request.messages)
         nudge = await enforce(run, verdict, audience)
@@ -200,10 +204,9 @@ class Pipeline:
         job.earlier.append(job.draft)
         job.request, job.offer, job.written = request, offer, []
 
-    def _record(self, job: Job, row: int | None, outcome: str) -> None:
+    def _record(self, job: Job, outcome: str) -> None:
         cost, forecaster, lesson = job.cost(), job.offer.forecaster, lesson_of(job, outcome)
-        profile = job.offer.description.profile
-        self._ledger.close_request(row, run_row(job.run), outcome, cost, lesson, profile)
+        self._ledger.close_request(job.row, run_row(job.run), outcome, cost, lesson)
         if draw := job.draw():
             forecaster.learn([draw])
             self.last = LastTask(job.run.id, outcome, cost)
@@ -213,16 +216,6 @@ class Pipeline:
 
 
 def _for_the_model(request: Request, caller: Caller) -> Request:
+    capacity.check_size(request)
     request = notes.without_notes(request)
     return request if caller.needs_call else no_action.offered(request)
-
-
-def _show(job: Job, update: Question | Answered) -> None:
-    job.tell(update)
-    # A line in the middle of a paused reply could land inside the code that it is writing.
-    mid_text = job.has_text and not job.draft.finish
-    # And one in a title, a summary or a JSON document would be read by a program.
-    unread = job.request.options.response_schema is not None or job.run.is_aside(job.request)
-    if isinstance(update, Question) and job.caller.notes and not (mid_text or unread):
-        how = f"Answer with `demur approve {update.id}` or `demur deny {update.id}`."
-        job.tell(Aside(notes.note(f"{update.question} {how}", after_text=job.has_text)))

@@ -13,6 +13,8 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct, structs
 
+from demur.clock import elapsed_s
+from demur.daemon.capacity import OPEN_QUESTIONS
 from demur.daemon.events import Events
 from demur.display import preview
 from demur.errors import BadRequestError, NotFoundError
@@ -22,7 +24,7 @@ from demur.recent import Recent
 
 # "run" is a yes for the rest of the run, and "always" a yes from now on in the run's folder.
 Choice = Literal["no", "yes", "run", "always"]
-Answer = Choice | Literal["timeout", "withdrawn"]
+Answer = Choice | Literal["timeout", "withdrawn", "crowded"]  # the last: it could not be asked
 
 LATE_S = 24 * 3600.0  # how long after it was asked a question can still be answered, or used
 _MAX_LATE = 1000
@@ -57,6 +59,7 @@ class _Entry:
     asking: Asking
     answer: asyncio.Future[Answer]
     timer: asyncio.TimerHandle
+    good_until: float  # for a late answer, by `elapsed_s`
     waiters: int = 0
 
 
@@ -100,6 +103,8 @@ class Questions:
             return late[1]
         alike = (e for e in self._open.values() if e.asking.subject == asking.subject)
         entry = next((e for e in alike if asking.shared or not e.waiters), None)
+        if entry is None and len(self._open) >= OPEN_QUESTIONS:
+            return "crowded"
         entry = entry or self._raise(asking, secrets.token_hex(4), time.time())
         if entry.question.run != asking.run and not entry.waiters:  # a retry takes it over
             entry.question = structs.replace(entry.question, run=asking.run)
@@ -148,7 +153,9 @@ class Questions:
         timer = loop.call_later(
             asking.within_s, lambda: self._settle(self._open[question.id], "timeout")
         )
-        entry = self._open[question.id] = _Entry(question, asking, loop.create_future(), timer)
+        good_until = elapsed_s() + LATE_S - max(time.time() - asked_at, 0)
+        entry = _Entry(question, asking, loop.create_future(), timer, good_until)
+        self._open[question.id] = entry
         self._record(entry)
         self._events.publish("question", **structs.asdict(question))
         self.on_open(question)
@@ -177,4 +184,4 @@ class Questions:
 
 
 def _in_time(entry: _Entry) -> bool:
-    return not entry.answer.done() or time.time() - entry.question.asked_at < LATE_S
+    return not entry.answer.done() or elapsed_s() < entry.good_until

@@ -4,7 +4,7 @@ import secrets
 from typing import NamedTuple
 
 from demur.chat import Request, Size
-from demur.daemon.runs import hear
+from demur.daemon.hearing import hear
 from demur.engine.protocol import Description, Draft, Engine, Progress
 from demur.errors import ContextOverflowError
 from demur.forecast.cues import read_cues

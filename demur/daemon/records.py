@@ -1,13 +1,21 @@
 """Runs and jobs as rows of the ledger. Of what people wrote, only masked previews get here."""
 
 import json
+import math
+from typing import Any
 
 from msgspec import structs
 
+from demur.config import Limits
 from demur.daemon.job import Job
-from demur.daemon.run import Run
+from demur.daemon.run import Batch, Run, Stop
 from demur.display import preview
 from demur.forecast.length import Length
+from demur.guards.card import card
+from demur.guards.cost import Budget
+from demur.guards.spend import Spend
+from demur.guards.verdict import Verdict
+from demur.guards.watch import Watch
 from demur.ledger.store import Lesson, Row
 
 
@@ -19,6 +27,8 @@ def run_row(run: Run) -> Row:
         "session": run.session,
         "folder": run.folder,
         "task": run.task,
+        "said": run.said,
+        "last_call": run.last_call,
         "size": run.size,
         "steps": run.watch.steps,
         "allowance_s": run.budget.allowance_s,
@@ -30,6 +40,29 @@ def run_row(run: Run) -> Row:
         "limits": json.dumps(structs.asdict(run.limits)),
         "unattended": run.watch.unattended,
     }
+
+
+def run_from(row: dict[str, Any], spent: Spend, watch: Watch, batch: Batch) -> Run:
+    """It keeps its stop, its limits and what it has spent. Its guards' memory starts afresh."""
+    kept = ("id", "started_at", "client", "session", "folder", "task", "size", "ending")
+    run = Run(
+        **{name: row[name] for name in kept},
+        said=row["said"] or "",
+        last_call=row["last_call"],
+        watch=watch,
+        batch=batch,
+        limits=Limits(**json.loads(row["limits"])),
+        spent=spent,
+        budget=Budget(row["allowance_s"], row["agreed_s"], row["spent_s"]),
+        answered_at=-math.inf,  # so that new words of the person's start a new run
+    )
+    watch.steps = row["steps"]
+    if row["unattended"]:
+        watch.leave_unattended()
+    if row["stop_sentence"]:
+        verdict = Verdict("stop", row["stop_reason"], row["stop_sentence"])
+        run.stop = Stop(verdict, card(verdict, task=run.task), final=True)
+    return run
 
 
 def request_row(job: Job) -> Row:
@@ -63,4 +96,4 @@ def lesson_of(job: Job, outcome: str) -> Lesson:
     if draft.written_tokens and outcome != "repetitive_output":
         cut = draft.finish not in ("stop", "tool_calls")
         length = Length(job.offer.work.cues, draft.written_tokens, cut)
-    return Lesson(job.spans, length)
+    return Lesson(job.offer.description.profile, job.spans, length)

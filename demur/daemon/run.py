@@ -11,9 +11,11 @@ from typing import NamedTuple
 from demur.chat import Request, Size
 from demur.config import Limits
 from demur.guards.cost import Budget
+from demur.guards.history import MAX_THREADS
 from demur.guards.spend import Spend
 from demur.guards.verdict import Verdict
 from demur.guards.watch import Watch
+from demur.recent import Recent
 
 
 class HandBack(Exception):  # noqa: N818  (an outcome, not an error)
@@ -58,9 +60,11 @@ class Run:
     in_flight: int = 0
     uses_tools: bool = False
     harness: str = ""  # the fingerprint of its main agent's system prompt and tools
+    last_call: str | None = None  # the fingerprint of the last tool calls that it was given
     active_at: float = 0.0
     answered_at: float | None = None  # when it last gave a final answer; None while it is at work
-    reminders: dict[str, str] = field(default_factory=dict)  # by thread: a nudge not yet told
+    # By thread: a nudge not yet told.
+    reminders: Recent[str, str] = field(default_factory=lambda: Recent(MAX_THREADS))
     stop: Stop | None = None
     carded: set[str] = field(default_factory=set)  # the conversations that were given its card
     ending: str | None = None  # how it ended well

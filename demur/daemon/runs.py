@@ -1,24 +1,23 @@
 """Which run a request belongs to."""
 
-import json
 import secrets
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from demur.chat import Message, Request, Scores
-from demur.classifier.message import classify_message, spoken_text
-from demur.config import Limits
+from demur.chat import Message, Request
+from demur.classifier.message import spoken_text
 from demur.daemon.callers import Caller
-from demur.daemon.run import Batch, Run, Stop
+from demur.daemon.hearing import Heard, interjects, is_final, last_reply, latest
+from demur.daemon.records import run_from
+from demur.daemon.run import Batch, Run
 from demur.display import preview
 from demur.errors import NotFoundError
 from demur.fingerprint import Fingerprinter
-from demur.guards.card import HEADING, card
-from demur.guards.cost import Budget
+from demur.guards.card import HEADING
 from demur.guards.spend import Spend, tightest
-from demur.guards.verdict import Verdict
 from demur.guards.watch import Watch
+from demur.ledger.store import RunKey
 from demur.recent import Recent
 
 _HARNESS_S = 2.0  # no person reads a reply and answers it this fast
@@ -26,27 +25,6 @@ _HARNESS_CHARS = 2000  # further on, a system prompt has the date and the state 
 _REST_S = 60.0
 _MAX_RUNS = 500  # of each kind of key; the least recently used is forgotten
 _MAX_TWINS = 64
-_SUBMITS = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"  # mini-swe-agent's only way to finish
-
-
-class Heard(NamedTuple):
-    """The last user message of a request."""
-
-    text: str
-    scores: Scores
-
-
-def hear(messages: Sequence[Message]) -> Heard:
-    for at in range(len(messages) - 1, -1, -1):
-        if messages[at].role == "user" and (text := spoken_text(messages[at].content)):
-            before = (m.content for m in reversed(messages[:at]) if m.role == "assistant")
-            return Heard(text, classify_message(text, next(before, None)))
-    return Heard("", classify_message(""))
-
-
-def is_final(reply: Message) -> bool:
-    """Whether the agent goes back to its person after this reply."""
-    return all(f'"{_SUBMITS}"' in call.arguments for call in reply.tool_calls)
 
 
 class Runs:
@@ -54,7 +32,7 @@ class Runs:
         self,
         fingerprint: Fingerprinter,
         make_watch: Callable[[str | None, float], Watch],
-        recall: Callable[[str], tuple[dict[str, Any], Spend] | None] = lambda _: None,
+        recall: Callable[[RunKey, str], tuple[dict[str, Any], Spend] | None] = lambda *_: None,
     ) -> None:
         """`make_watch` takes the working folder and the time. `recall` looks in the ledger."""
         self._recall = recall
@@ -66,14 +44,16 @@ class Runs:
         self._batches: Recent[str, Batch] = Recent(_MAX_RUNS)
 
     def get(self, run_id: str) -> Run:
-        if run_id not in self._by_id:
-            raise NotFoundError(f"No run {run_id[:100]!r} is under way. `demur runs` lists them.")
-        return self._by_id[run_id]
+        if (run := self._by_id.get(run_id) or self._revived("id", run_id, "")) is None:
+            raise NotFoundError(f"There is no run {run_id[:100]!r}. `demur runs` lists them.")
+        return run
 
     def named_by(self, caller: Caller) -> Run | None:
         if caller.run:
-            return self._by_id.get(caller.run) or self._revived(caller.run, caller)
-        return self._by_session.get(caller.session) if caller.session else None
+            return self._by_id.get(caller.run) or self._revived("id", caller.run, caller.group)
+        if session := caller.session:
+            return self._by_session.get(session) or self._revived("session", session, caller.group)
+        return None
 
     def begin(self, heard: Heard, caller: Caller, now: float) -> Run:
         run = Run(
@@ -85,7 +65,7 @@ class Runs:
             said=self._fingerprint(heard.text),
             size=heard.scores.size,
             watch=self._make_watch(caller.folder, now),
-            batch=self._batch(caller, now),
+            batch=self._batch(caller.group, now),
         )
         if heard.text:
             run.watch.hear(*heard)
@@ -101,7 +81,8 @@ class Runs:
     def enter(self, request: Request, heard: Heard, caller: Caller, now: float) -> Run:
         """The run of a request to the gateway, which is in flight until `leave`."""
         messages = request.messages
-        run = self.named_by(caller) if caller.run or caller.session else self._holding(messages)
+        named = caller.run or caller.session
+        run = self.named_by(caller) if named else self._holding(messages, caller.group)
         if run is None or (not caller.run and self._starts_over(run, request, heard, now)):
             run = self.begin(heard, caller, now)
         elif _follows_title(run, request) and not (run.stop and caller.run):
@@ -113,7 +94,7 @@ class Runs:
             run = self.begin(heard, caller, now)
         elif request.options.tools and not run.uses_tools:
             self._retell(run, heard)
-        elif spoke or (_interjects(messages) and not run.is_aside(request)):
+        elif spoke or (interjects(messages) and not run.is_aside(request)):
             run.watch.hear(*heard)
         self.join(run, caller)
         if request.options.tools and not run.harness:
@@ -129,8 +110,10 @@ class Runs:
         run.active_at = run.batch.active_at = now
         if run.stop or not run.is_aside(request):
             run.answered_at = None if reply and not is_final(reply) else now
+        if reply and reply.tool_calls:
+            run.last_call = self._key(reply)
         # A client that got no reply, or drops the card, comes back with the history that it had.
-        earlier = _last_reply(request.messages) if run.stop or reply is None else None
+        earlier = last_reply(request.messages) if run.stop or reply is None else None
         for key in map(self._key, filter(None, (earlier, reply))):
             others = (twin for twin in self._by_reply.get(key, ()) if twin is not run)
             self._by_reply[key] = [*others, run][-_MAX_TWINS:]
@@ -144,28 +127,15 @@ class Runs:
         if len(run.carded) < _MAX_TWINS:
             run.carded.add(self._conversation(request))
 
-    def _revived(self, run_id: str, caller: Caller) -> Run | None:
-        """A named run from before a restart keeps its stop, its limits and what it has spent."""
-        if (recorded := self._recall(run_id)) is None:
+    def _revived(self, key: RunKey, value: str, group: str) -> Run | None:
+        """A run from before a restart, or one that was forgotten since, as the ledger has it."""
+        if (recorded := self._recall(key, value)) is None:
             return None
         (row, spent), now = recorded, time.monotonic()
-        run = Run(
-            **{name: row[name] for name in ("id", "client", "session", "folder", "task", "size")},
-            said="",
-            watch=self._make_watch(row["folder"], now),
-            batch=self._batch(caller, now),
-            limits=Limits(**json.loads(row["limits"])),
-            spent=spent,
-            budget=Budget(row["allowance_s"], row["agreed_s"], row["spent_s"]),
-            started_at=row["started_at"],
-        )
-        run.watch.steps = row["steps"]
-        if row["unattended"]:
-            run.watch.leave_unattended()
-        if row["stop_sentence"]:
-            verdict = Verdict("stop", row["stop_reason"], row["stop_sentence"])
-            run.stop = Stop(verdict, card(verdict, task=run.task), final=True)
-        return run
+        if row["id"] not in self._by_id:
+            watch = self._make_watch(row["folder"], now)
+            self._by_id[row["id"]] = run_from(row, spent, watch, self._batch(group, now))
+        return self._by_id[row["id"]]
 
     def _conversation(self, request: Request) -> str:
         """An agent and each of its subagents open with other words, and each is owed the card."""
@@ -179,12 +149,12 @@ class Runs:
             run.size, run.ending = heard.scores.size, None
             run.watch.hear(*heard)
 
-    def _holding(self, messages: Sequence[Message]) -> Run | None:
+    def _holding(self, messages: Sequence[Message], group: str) -> Run | None:
         """The run whose reply is the last in this history."""
-        if (last := _last_reply(messages)) is None or not (
-            runs := self._by_reply.get(self._key(last))
-        ):
+        if (last := last_reply(messages)) is None:
             return None
+        if not (runs := self._by_reply.get(key := self._key(last))):
+            return self._revived("last_call", key, group) if last.tool_calls else None
         # A call's id is its run's alone. Text is good for one next request, so twins stay apart.
         return runs[-1] if last.tool_calls else runs.pop()
 
@@ -195,8 +165,8 @@ class Runs:
         """
         if run.in_flight or now - run.active_at <= _HARNESS_S or not (run.harness and heard.text):
             return False
-        if _last_reply(request.messages) is not None:
-            return run.stop is not None and _interjects(request.messages)
+        if last_reply(request.messages) is not None:
+            return run.stop is not None and interjects(request.messages)
         new_words = run.stop is not None or self._fingerprint(heard.text) != run.said
         return new_words and self._harness(request) == run.harness
 
@@ -209,7 +179,7 @@ class Runs:
         """Whether a user message is the person's next one, and not their harness speaking."""
         if run.in_flight or run.answered_at is None or now - run.answered_at <= _HARNESS_S:
             return False
-        said, _ = _latest(request.messages)
+        said, _ = latest(request.messages)
         if not any(map(spoken_text, said)):
             # A summary that is asked for after a stop must not be answered with the card.
             return bool(said and run.stop and run.is_aside(request))
@@ -218,36 +188,15 @@ class Runs:
     def _key(self, reply: Message) -> str:
         return self._fingerprint([call.id for call in reply.tool_calls] or reply.content.split())
 
-    def _batch(self, caller: Caller, now: float) -> Batch:
-        batch = self._batches.get(caller.group)
+    def _batch(self, group: str, now: float) -> Batch:
+        batch = self._batches.get(group)
         if batch is None or now - batch.active_at >= _REST_S:
             batch = Batch()
-        self._batches[caller.group] = batch
+        self._batches[group] = batch
         return batch
-
-
-def _last_reply(messages: Sequence[Message]) -> Message | None:
-    return next((m for m in reversed(messages) if m.role == "assistant"), None)
 
 
 def _follows_title(run: Run, request: Request) -> bool:
     """Whether this is an agent's first step, and the run so far only a request for a title."""
     opening = request.options.tools and not run.uses_tools and run.requests == 1
-    return bool(opening) and _last_reply(request.messages) is None
-
-
-def _latest(messages: Sequence[Message]) -> tuple[list[str], Message | None]:
-    """The user messages that end a history, and the message before them."""
-    said: list[str] = []
-    for message in reversed(messages):
-        if message.role == "user":
-            said.append(message.content)
-        elif message.role != "system":  # Claude Code puts these after the person's words
-            return said, message
-    return said, None
-
-
-def _interjects(messages: Sequence[Message]) -> bool:
-    """Whether the person typed while the agent was at work: their words follow a tool's result."""
-    said, before = _latest(messages)
-    return before is not None and before.role == "tool" and any(map(spoken_text, said))
+    return bool(opening) and last_reply(request.messages) is None

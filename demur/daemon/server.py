@@ -6,28 +6,30 @@ import fcntl
 import gc
 import logging
 import os
+import resource
 import signal
 import socket
 from collections.abc import Iterator
 
 from aiohttp import web
 
+from demur.daemon.capacity import OPEN_QUESTIONS, OPEN_REQUESTS
 from demur.daemon.core import Daemon
+from demur.daemon.hearing import hear
 from demur.daemon.http.app import start_runner
 from demur.daemon.http.port import Port
 from demur.daemon.http.socket_app import make_socket_app
-from demur.daemon.runs import hear
 from demur.daemon.systemd import activated_socket, notify
 from demur.errors import AlreadyRunningError
 from demur.paths import Paths, make_private
 from demur.status import status_line
 
 _log = logging.getLogger(__name__)
-_BACKLOG = 1024
 
 
 def serve(paths: Paths) -> None:
     os.umask(0o077)
+    _allow_connections()
     make_private(paths.state_dir)
     with paths.lock.open("w") as lock:
         try:
@@ -35,6 +37,13 @@ def serve(paths: Paths) -> None:
         except BlockingIOError:
             raise AlreadyRunningError(AlreadyRunningError.MESSAGE) from None
         asyncio.run(_run(paths))
+
+
+def _allow_connections() -> None:
+    """The usual 1,024 open files would run out before the queue does."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = min(2 * (OPEN_REQUESTS + OPEN_QUESTIONS), hard)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 async def _run(paths: Paths) -> None:
@@ -49,7 +58,7 @@ async def _run(paths: Paths) -> None:
     gc.freeze()
     try:
         with _listener(paths) as listener:
-            await (site := web.SockSite(runner, listener, backlog=_BACKLOG)).start()
+            await (site := web.SockSite(runner, listener, backlog=OPEN_REQUESTS)).start()
             _log.info("Listening on %s", listener.getsockname())
             notify(f"READY=1\nSTATUS={status_line(daemon.status())}")
             await stopping.wait()

@@ -10,19 +10,23 @@ from msgspec import structs
 
 from demur.daemon.accounts import Accounts
 from demur.daemon.job import Job, Running
+from demur.daemon.records import run_row
+from demur.forecast.quote import Cost
 from demur.guards.spend import Spend, money
 from demur.hardware.meter import Meter
+from demur.ledger.store import Ledger
 
 _TELL_EVERY_S = 1.0
 
 
 class Shift:
-    """Lasts one turn. Until `end`, the job's client is told how it is going."""
+    """Lasts one turn. Until `end`, the job's client and the ledger are told how it goes."""
 
-    def __init__(self, job: Job, meter: Meter, accounts: Accounts) -> None:
+    def __init__(self, job: Job, meter: Meter, accounts: Accounts, ledger: Ledger) -> None:
         self.meter = meter
         self._job = job
         self._accounts = accounts
+        self._ledger = ledger
         self._tokens_before = job.draft.read_tokens, job.draft.written_tokens
         self._charged_since: float | None = None
         self._tell_later()
@@ -59,15 +63,23 @@ class Shift:
         written = job.draft.written_tokens - self._tokens_before[1]
         paid = money(job.price, read, written)
         self._accounts.charge(job.run, Spend(read + written, 0, draw.energy_j / 3600, paid))
+        if not job.draft.finish:  # it may be parked for a long time
+            self._save(job.cost())
+
+    def _save(self, cost: Cost) -> None:
+        run = self._job.run
+        spent = {"spent_s": run.budget.spent_s + self._unbilled_s()}
+        self._ledger.save_progress(self._job.row, {**run_row(run), **spent}, cost)
 
     def _running(self) -> Running:
         job = self._job
-        draws = [*job.draws, self.meter.so_far()]
+        draw = job.draw(self.meter.so_far())
+        assert draw
         return Running(
             seconds_left=job.offer.remaining(job.progress).seconds.typical,
-            watt_hours=sum(draw.energy_j for draw in draws) / 3600,
+            watt_hours=draw.energy_j / 3600,
             power_w=self.meter.power_w(),
-            power_source="measured" if all(d.source == "measured" for d in draws) else "assumed",
+            power_source=draw.source,
         )
 
     def _unbilled_s(self) -> float:
@@ -76,6 +88,7 @@ class Shift:
     def _tell_later(self) -> None:
         def tell() -> None:
             self._job.tell(self._running())
+            self._save(self._job.cost(self.meter.so_far()))
             self._tell_later()
 
         self._telling = asyncio.get_running_loop().call_later(_TELL_EVERY_S, tell)

@@ -4,11 +4,12 @@ from demur.chat import Message, Request
 from demur.daemon.callers import Caller
 from demur.daemon.enforcer import Audience, Enforcer
 from demur.daemon.feed import Feed
+from demur.daemon.hearing import hear
 from demur.daemon.job import Accepted, Card, Outcome
 from demur.daemon.live_settings import LiveSettings
 from demur.daemon.quoting import Quoter
 from demur.daemon.run import HandBack
-from demur.daemon.runs import Runs, hear
+from demur.daemon.runs import Runs
 from demur.errors import DemurError
 from demur.forecast.quote import Cost
 from demur.forecast.task import task_quote

@@ -9,9 +9,8 @@ from collections.abc import Iterator
 from demur.daemon.accounts import Accounts
 from demur.daemon.enforcer import Audience, Enforcer
 from demur.daemon.events import Events
-from demur.daemon.job import Aside, Job, Notice
+from demur.daemon.job import Job, Notice
 from demur.daemon.live_settings import LiveSettings
-from demur.daemon.notes import note
 from demur.daemon.output import Output
 from demur.daemon.quoting import Quoter
 from demur.daemon.run import HandBack
@@ -23,6 +22,7 @@ from demur.forecast.quote import Quote
 from demur.guards.cost import ALLOWANCE_TOKENS, allowance_s, cost_gate
 from demur.guards.spend import Spend, headroom, money
 from demur.guards.verdict import Verdict
+from demur.ledger.store import Ledger
 from demur.scheduler.host import Host
 from demur.scheduler.pause import TakenBackError
 
@@ -37,6 +37,7 @@ class Turns:
         host: Host,
         enforcer: Enforcer,
         accounts: Accounts,
+        ledger: Ledger,
         events: Events,
         quoter: Quoter,
         sharing: Sharing,
@@ -47,6 +48,7 @@ class Turns:
         self._host = host
         self._enforcer = enforcer
         self._accounts = accounts
+        self._ledger = ledger
         self._events = events
         self._quoter = quoter
         self._sharing = sharing
@@ -152,8 +154,8 @@ class Turns:
             self._sharing.placed(description.shortfall)
         if description.shortfall:
             job.tell(Notice(description.shortfall))
-            if (loading or moved) and job.takes_asides:
-                job.tell(Aside(note(description.shortfall, after_text=False)))
+            if loading or moved:
+                job.remark(description.shortfall)
         return moved
 
     def _over_limit(self, job: Job, quote: Quote | None) -> Verdict | None:
@@ -183,7 +185,7 @@ class Turns:
     def _on_shift(self, job: Job, engine: Engine) -> Iterator[Shift]:
         device, chosen = job.offer.description.device, job.model.source.gpus
         with self._sharing.cards.metering(engine, device, chosen) as meter:
-            shift = self.shift = Shift(job, meter, self._accounts)
+            shift = self.shift = Shift(job, meter, self._accounts, self._ledger)
             try:
                 yield shift
             finally:

@@ -7,13 +7,14 @@ import msgspec
 from aiohttp import web
 
 from demur.config_file import quantity
+from demur.daemon.capacity import check_nesting
 from demur.errors import BadRequestError, DemurError
 
 _Body = TypeVar("_Body")
 
 
 async def read_json(request: web.Request, kind: type[_Body]) -> _Body:
-    data = await request.read()
+    check_nesting(data := await request.read())
     try:
         try:
             return msgspec.json.decode(data, type=kind, dec_hook=quantity)
@@ -24,7 +25,7 @@ async def read_json(request: web.Request, kind: type[_Body]) -> _Body:
             return msgspec.json.decode(whole, type=kind, dec_hook=quantity)
     except msgspec.ValidationError as error:
         raise BadRequestError(f"The request is not valid: {error}. Correct that field.") from None
-    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+    except (msgspec.DecodeError, ValueError) as error:
         raise BadRequestError(
             f"The body is not valid JSON ({error}). Send one JSON object, in UTF-8."
         ) from None

@@ -124,3 +124,16 @@ def m001_initial(db: Database) -> None:
         },
         pk="name",
     )
+
+
+@migrations()
+def m002_revival_and_folding(db: Database) -> None:
+    runs = db.table("runs")
+    runs.add_column("said", str)
+    runs.add_column("last_call", str)
+    db.execute("create index idx_runs_session on runs (session) where session is not null")
+    db.execute("create index idx_runs_last_call on runs (last_call) where last_call is not null")
+    db.execute("create index idx_questions_open on questions (id) where answer is null")
+    db.table("requests").add_column("folded", int)
+    db.table("verdicts").add_column("folded", int)
+    db.table("folded_stops").create({"started_at": float, "stop_reason": str, "runs": int})

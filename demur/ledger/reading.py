@@ -25,5 +25,5 @@ def read_only(path: Path) -> Iterator[sqlite3.Connection | None]:
     except sqlite3.Error as error:
         raise DemurError(
             f"The ledger {path} cannot be read ({error}). "
-            "If it is damaged, move it aside and demur will start a new one."
+            "If it is damaged, move it aside after `demur service stop`. demur starts a new one."
         ) from None

@@ -86,15 +86,21 @@ def recent_stops(ledger: Path, since: float, limit: int) -> list[Stop]:
         return [Stop(*row) for row in db.execute(query, [since, limit])] if db else []
 
 
+def _folds(db: sqlite3.Connection) -> bool:
+    """False for a ledger that no daemon has opened since before its days could be folded."""
+    return bool(db.execute("select 1 from sqlite_master where name = 'folded_stops'").fetchone())
+
+
 def _lines(db: sqlite3.Connection, bounds: Bounds) -> list[Line]:
+    count = "sum(ifnull(folded, 1))" if _folds(db) else "count(*)"
     query = f"""
         select date(started_at, 'unixepoch', 'localtime'), ifnull(client, ''), ifnull(model, ''),
-            count(*), total(engine_s), ifnull(sum(prompt_tokens), 0), ifnull(sum(reply_tokens), 0),
+            {count}, total(engine_s), ifnull(sum(prompt_tokens), 0), ifnull(sum(reply_tokens), 0),
             total(watt_hours) filter (where power_source = 'measured'),
             total(watt_hours) filter (where power_source is not 'measured'),
-            count(*) filter (
+            ifnull({count} filter (
                 where watt_hours is null and (engine_s > 0 or outcome = 'interrupted')
-            ),
+            ), 0),
             sum(money)
         from requests where {_WITHIN} group by 1, 2, 3 order by 1, 2, 3
     """
@@ -103,9 +109,11 @@ def _lines(db: sqlite3.Connection, bounds: Bounds) -> list[Line]:
 
 
 def _stops(db: sqlite3.Connection, bounds: Bounds) -> dict[str, int]:
+    folded = "union all select started_at, stop_reason, runs from folded_stops" * _folds(db)
     query = f"""
-        select stop_reason, count(*) from runs where {_WITHIN} and stop_reason is not null
-        group by 1 order by 2 desc, 1
+        select stop_reason, sum(runs) from (
+            select started_at, stop_reason, 1 as runs from runs {folded}
+        ) where {_WITHIN} and stop_reason is not null group by 1 order by 2 desc, 1
     """
     return dict(db.execute(query, bounds).fetchall())
 

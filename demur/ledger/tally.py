@@ -42,13 +42,14 @@ class Tally:
 
     def _read(self, db: sqlite3.Connection) -> tuple[list[Any], list[Any], _Mark]:
         requests = f"""
-            select ifnull(model, ''), outcome, power_source, count(*), total(engine_s),
-                total(watt_hours), total(prompt_tokens), total(cached_tokens), total(reply_tokens)
+            select ifnull(model, ''), outcome, power_source, sum(ifnull(folded, 1)),
+                total(engine_s), total(watt_hours),
+                total(prompt_tokens), total(cached_tokens), total(reply_tokens)
             from ({_UNCOUNTED}) where outcome is not null group by 1, 2, 3
         """
         verdicts = """
-            select kind, reason, count(*) from verdicts where id > :verdict and enforced
-            group by 1, 2
+            select kind, reason, sum(ifnull(folded, 1)) from verdicts
+            where id > :verdict and enforced group by 1, 2
         """
         reached = """
             select (select ifnull(max(id), 0) from requests),

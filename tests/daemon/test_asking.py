@@ -15,12 +15,6 @@ def weights_mapped(worker, model):
     return model in Path(f"/proc/{worker.pid}/maps").read_text()
 
 
-def teach_short_replies(home):
-    """After this, the story is quoted far too low, and so runs into its budget."""
-    for _ in range(40):
-        home.chat(STORY, logit_bias={"2": 100})
-
-
 def test_a_declined_job_loads_no_weights(home, meanwhile):
     home.configure(ALWAYS_ASK)
     reply = meanwhile(home.start().chat, STORY)
@@ -67,7 +61,7 @@ def test_a_parked_reply_lets_others_by_outlives_the_worker_and_ends_the_same(hom
     home.start().chat("Warm up.")
     home.unload()
     expected = home.chat(STORY, **LONG)
-    teach_short_replies(home)
+    home.teach_short_replies()
     home.unload()  # with no cache left, both replies read their prompt in the same batches
     home.configure("idle_ttl = 0.2\n" + ALWAYS_ASK)
 
@@ -86,7 +80,7 @@ def test_a_parked_reply_lets_others_by_outlives_the_worker_and_ends_the_same(hom
 
 
 def test_a_reply_declined_at_its_pause_keeps_its_text(home, meanwhile):
-    teach_short_replies(home.start())
+    home.start().teach_short_replies()
     home.configure("[budget]\nask_over = 1")
     reply = meanwhile(home.chat, STORY, {"X-Demur-Allow": "1.5s"}, **LONG | {"max_tokens": 5000})
     home.answer(home.question(), "no")

@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import socket
 import stat
 from pathlib import Path
@@ -10,15 +9,7 @@ from pathlib import Path
 import pytest
 
 from demur.client import DaemonError
-from demur.errors import DemurError
-from tests.harness import NEVER_END, STORY, gone, text_of, until
-
-ENDLESS = {"max_tokens": 5000, "logit_bias": NEVER_END}
-
-
-def generating(home):
-    until(lambda: (home.status()["working"] or {}).get("reply_tokens"))
-    return home.status()["model"]["pid"]
+from tests.harness import ENDLESS, NEVER_END, STORY, gone, text_of, until
 
 
 def test_ttl_counts_from_the_end_of_the_work_and_leaves_no_worker(home):
@@ -71,29 +62,9 @@ def test_one_model_makes_way_for_another(home, tmp_path):
     assert home.status()["model"]["name"] == str(other)
 
 
-def test_a_killed_worker_fails_one_request_only(home, meanwhile):
-    reply = meanwhile(home.start().chat, STORY, **ENDLESS)
-    os.kill(generating(home), signal.SIGKILL)
-    with pytest.raises(DaemonError, match="ended unexpectedly"):
-        reply.result()
-    assert text_of(home.chat("Hi"))
-
-
-def test_a_killed_daemon_leaves_no_worker_and_its_stale_socket_is_no_obstacle(home, meanwhile):
-    reply = meanwhile(home.start().chat, STORY, **ENDLESS)
-    worker = generating(home)
-    home.process.kill()
-    with pytest.raises(DemurError, match="went away"):
-        reply.result()
-    until(lambda: gone(worker))
-    assert home.paths.socket.exists()
-    assert home.run("status").returncode == 0
-    assert home.rows("requests")[0]["outcome"] == "interrupted"
-
-
 def test_a_daemon_that_is_stopped_tells_its_clients_and_cleans_up(home, meanwhile):
     reply = meanwhile(home.start().chat, STORY, **ENDLESS)
-    worker = generating(home)
+    worker = home.generating()
     assert home.run("service", "stop").stdout == "Stopped.\n"
     with pytest.raises(DaemonError, match="shutting down"):
         reply.result()

@@ -4,7 +4,8 @@ from demur.chat import Message, Options, Request, Tool, ToolCall
 from demur.classifier.action import Workspace
 from demur.config import GuardSettings
 from demur.daemon.callers import Caller
-from demur.daemon.runs import Runs, hear
+from demur.daemon.hearing import hear
+from demur.daemon.runs import Runs
 from demur.fingerprint import Fingerprinter
 from demur.guards.watch import Watch
 

@@ -8,6 +8,7 @@ from demur.cli.doctor.finding import Finding, explained, fault, ok, warning
 from demur.config import Settings
 from demur.config_file import load_settings
 from demur.errors import ConfigError
+from demur.ledger.file import set_aside
 from demur.ledger.reading import read_only
 from demur.models.header import read_header
 from demur.models.library import Library, ModelFile
@@ -72,6 +73,11 @@ def ledger(paths: Paths) -> Finding:
                 "Run `demur service stop` and move it aside. demur will start a new one.",
             )
         (count,) = db.execute("select count(*) from requests").fetchone()
+    if damaged := set_aside(paths.ledger):
+        return warning(
+            f"It is sound, and holds what could be read of the damaged {damaged[-1]}.",
+            "Delete that file once you have no more use for it.",
+        )
     return ok(f"It is sound, and holds {count:,} request{'s' * (count != 1)}.")
 
 

@@ -6,12 +6,11 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from demur.daemon.callers import Caller
+from demur.daemon.capacity import BODY_BYTES
 from demur.daemon.core import Daemon
 from demur.daemon.http.context import CALLER, DAEMON
 from demur.daemon.http.inference import error_response
 from demur.errors import DemurError, NotFoundError, TooLargeError
-
-_MAX_BODY_BYTES = 32 * 2**20
 
 
 def make_app(
@@ -29,7 +28,7 @@ def make_app(
         except DemurError as error:
             return error_response(request, error)
         except web.HTTPRequestEntityTooLarge:
-            message = f"The body is over {_MAX_BODY_BYTES // 2**20} MiB. Send less."
+            message = f"The body is over {BODY_BYTES // 2**20} MiB. Send less."
             return error_response(request, TooLargeError(message))
         except (web.HTTPNotFound, web.HTTPMethodNotAllowed):
             known = ", ".join(f"{route.method} {route.path}" for route in routes)
@@ -38,7 +37,7 @@ def make_app(
         except ConnectionError:
             return web.Response(status=499)  # the client has gone, so nobody reads this
 
-    app = web.Application(middlewares=[every_request], client_max_size=_MAX_BODY_BYTES)
+    app = web.Application(middlewares=[every_request], client_max_size=BODY_BYTES)
     app[DAEMON] = daemon
     app.add_routes(routes)
     return app
