@@ -1,14 +1,16 @@
 """Reads `config.toml`, and says of each mistake where it is and how to mend it."""
 
 import difflib
+import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
 import msgspec
 from msgspec import Struct
 
-from demur.config import TABLES, Bytes, ModelSettings, Price, Seconds, Settings, TaskSettings
+from demur.config import TABLES, Bytes, ModelSettings, Price, Rule, Seconds, Settings, TaskSettings
 from demur.errors import ConfigError
 from demur.units import parse_duration, parse_size
 
@@ -17,15 +19,18 @@ _Table = TypeVar("_Table", bound=Struct)
 
 def load_settings(path: Path) -> Settings:
     try:
-        return read_table(tomllib.loads(path.read_text(encoding="utf-8-sig")), Settings, "")
+        text = path.read_text(encoding="utf-8-sig")
+        return read_table(tomllib.loads(text), Settings, "")
     except FileNotFoundError:
+        if path.is_symlink():  # the defaults would lift the user's limits without a word
+            raise ConfigError(f"{path} is a link to {path.readlink()}, which is gone.") from None
         return Settings()
     except UnicodeDecodeError:
         raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(
-            f'{path} is not valid TOML: {error}. Lines look like idle_ttl = "5m", '
-            "with text in straight quotes."
+            f"{path} is not valid TOML: {error}.{_odd_character(text, str(error))} "
+            'Lines look like idle_ttl = "5m", with text in straight quotes.'
         ) from None
     except (OSError, ValueError) as error:
         raise ConfigError(f"{path}: {error}.") from None
@@ -47,10 +52,35 @@ def read_table(values: object, kind: type[_Table], name: str) -> _Table:
             raise ValueError(f"unknown setting {key!r}{place}. {_cure(key, value, kind)}")
         read[key] = _inner(value, types[key], f"{name}.{key}".lstrip("."))
     try:
-        return msgspec.convert(read, kind, strict=False, dec_hook=quantity)
+        table = msgspec.convert(read, kind, strict=False, dec_hook=quantity)
     except msgspec.ValidationError as error:
         fault, _, key = str(error).partition(" - at `$.")
-        raise ValueError(f"{key.rstrip('`') or 'a fault'}{place}: {fault}") from None
+        key = key.rstrip("`")
+        hint = _hint(fault, values.get(key))
+        raise ValueError(f"{key or 'a fault'}{place}: {fault}{hint}") from None
+    if isinstance(table, Rule) and not re.match("/|~/|~$", table.folder or "/"):
+        raise ValueError(f"folder{place}: {table.folder!r} matches no run. Start it with ~/ or /")
+    return table
+
+
+def _odd_character(text: str, error: str) -> str:
+    """Text pasted from a page has quotes and spaces that look right and are not."""
+    if found := re.search(r"line (\d+), column (\d+)", error):
+        character = text.split("\n")[int(found[1]) - 1][int(found[2]) - 1 :][:1]
+        if not character.isascii():
+            return f" The character there is a {unicodedata.name(character, 'control').lower()}."
+    return ""
+
+
+def _hint(fault: str, value: object) -> str:
+    """msgspec's words for the commonest faults do not say what to write."""
+    if fault.startswith("Expected `array"):
+        return '. Write a list, with each item in quotes of its own: ["one", "two"]'
+    if fault.startswith("Expected `bool`"):
+        return ". Write true or false"
+    if fault.startswith(("Expected `int", "Expected `float")) and isinstance(value, str):
+        return ". Write a plain number, such as 32768 or 0.31"
+    return ""
 
 
 def _inner(value: object, kind: Any, name: str) -> object:

@@ -1,6 +1,7 @@
 """Where demur keeps things: all under `DEMUR_HOME`, or else in the XDG folders."""
 
 import os
+import re
 import stat
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +20,7 @@ class Paths(NamedTuple):
     @classmethod
     def from_environment(cls) -> "Paths":
         if home := os.environ.get("DEMUR_HOME"):
-            return cls.under(Path(home).expanduser().absolute())
+            return cls.under(whole_path(home))
         state = xdg_folder("XDG_STATE_HOME", ".local/state") / "demur"
         # cron and `su` leave the variable out, and must still find the login session's daemon.
         runtime = Path(os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}")
@@ -93,7 +94,25 @@ class Paths(NamedTuple):
 
 def xdg_folder(variable: str, default: str) -> Path:
     # Not platformdirs, whose import alone would take a quarter of the time that a hook has.
-    return Path.home() / (os.environ.get(variable) or default)
+    return Path.home() / (os.environ.get(variable) or default).removeprefix("~/")
+
+
+def expand_home(path: str | Path) -> Path:
+    """A path as a person writes it where no shell expands it: `~` and `~user` are homes."""
+    if re.match(r"\$\{?\w+\}?/", str(path)):
+        raise ConfigError(f"Variables are not expanded in {path}. Start it with ~/ or /.")
+    try:
+        return Path(path).expanduser()
+    except (RuntimeError, ValueError):
+        user = Path(path).parts[0][1:]
+        raise ConfigError(
+            f"{path} starts in the home of a user {user!r}, and there is none. Yours is ~/."
+        ) from None
+
+
+def whole_path(path: str | Path) -> Path:
+    """From the root and without `..`, so that it compares equal to others. Links are kept."""
+    return Path(os.path.normpath(expand_home(path).absolute()))
 
 
 def make_private(folder: Path) -> None:

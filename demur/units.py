@@ -8,6 +8,7 @@ _SECONDS = {
     **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60.0),
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600.0),
     **dict.fromkeys(("d", "day", "days"), 86400.0),
+    **dict.fromkeys(("w", "week", "weeks"), 7 * 86400.0),
 }
 _BYTES = {
     "b": 1.0,
@@ -15,31 +16,75 @@ _BYTES = {
     **{f"{prefix}ib": 1024.0**power for power, prefix in enumerate("kmgt", 1)},
 }
 _NUMBER = r"\d{1,15}(?:\.\d*)?|\.\d+"
+_TERM = rf"({_NUMBER})\s*([a-z]+)"
 _LONGEST_S = 100 * 365 * 86400.0  # timers overflow on dates much further off
-
-
-def _amount(value: object, units: dict[str, float]) -> float | None:
-    text = (f"{value:f}" if isinstance(value, float) else str(value)).strip().lower()
-    if re.fullmatch(_NUMBER, text):
-        return float(text)
-    term = rf"({_NUMBER})\s*([a-z]+)\s*"
-    terms = re.findall(term, text) if re.fullmatch(f"(?:{term})+", text) else []
-    if terms and all(unit in units for _, unit in terms):
-        return sum(float(number) * units[unit] for number, unit in terms)
-    return None
+_LEAST_BARE_BYTES = 10**5  # whoever writes `max_size = 8` or `8000` does not mean bytes
 
 
 def parse_duration(value: object) -> float:
     """Seconds, from `90`, `"90s"`, `"5 min"` or `"1h30m"`."""
-    if (seconds := _amount(value, _SECONDS)) is None:
-        raise ValueError(f'{value!r} is not a duration. Write it like "90s", "5m" or "1h30m"')
-    return min(seconds, _LONGEST_S)
+    text = _as_text(value)
+    if re.match(rf"({_NUMBER})\s*M(?![A-Za-z])", text):
+        cause = "M could be minutes or months"
+    elif ":" in text:
+        cause = "a colon could follow hours or minutes"
+    elif (seconds := _amount(text, _SECONDS)) is not None:
+        return min(seconds, _LONGEST_S)
+    else:
+        cause = _cause(text, _SECONDS)
+    raise ValueError(f'{_shown(value)} is not a duration: {cause}. Write it like "90s" or "1h30m"')
 
 
 def parse_size(value: object) -> int:
-    if (size := _amount(value, _BYTES)) is None:
-        raise ValueError(f'{value!r} is not a size. Write it like "500 MB" or "8 GiB"')
-    return int(size)
+    text = _as_text(value)
+    if (size := _amount(text, _BYTES)) is None:
+        cause = _cause(text, _BYTES)
+    elif 0 < size < _LEAST_BARE_BYTES and re.fullmatch(_NUMBER, text):
+        cause = "it needs a unit"
+    else:
+        return int(size)
+    raise ValueError(f'{_shown(value)} is not a size: {cause}. Write it like "500 MB" or "8 GiB"')
+
+
+def is_time_unit(word: str) -> bool:
+    return word.lower() in _SECONDS
+
+
+def _as_text(value: object) -> str:
+    return (f"{value:f}" if isinstance(value, float) else str(value)).strip()
+
+
+def _shown(value: object) -> str:
+    return repr(value) if isinstance(value, str) else str(value).lower()
+
+
+def _amount(text: str, units: dict[str, float]) -> float | None:
+    text = text.lower()
+    if re.fullmatch(_NUMBER, text):
+        return float(text)
+    if not re.fullmatch(rf"{_TERM}(?:,?(?:\s+and)?\s*{_TERM})*", text):
+        return None
+    terms = [(float(number), units.get(unit, 0.0)) for number, unit in re.findall(_TERM, text)]
+    scales = {scale for _, scale in terms}
+    if 0.0 in scales or len(scales) < len(terms):
+        return None
+    return sum(number * scale for number, scale in terms)
+
+
+def _cause(text: str, units: dict[str, float]) -> str:
+    """Why `text` is no amount."""
+    names = [unit for _, unit in re.findall(_TERM, text, re.IGNORECASE)]
+    if re.search(r"\d,\d", text):
+        return "a comma could mark decimals or thousands"
+    if re.match(r"-\s*[\d.]", text):
+        return "it is negative"
+    if not re.match(_NUMBER, text):
+        return "it does not start with a number"
+    if unknown := [name for name in names if name.lower() not in units]:
+        return f"{unknown[0]!r} is not a unit that demur knows"
+    if names and text[-1].isdigit():
+        return "its last number has no unit"
+    return "each number needs a unit of its own, and no unit may come twice"
 
 
 def _figure(value: float) -> str:

@@ -39,7 +39,7 @@ def _settings(agent: str, wait_s: float) -> dict[str, object]:
     host = HOSTS[agent]
     words = [sys.executable, "-P", "-m", "demur", "hook", agent]
     if wait_s != WAIT_S:
-        words += ["--wait", f"{wait_s:g}"]
+        words += ["--wait", f"{wait_s:.15g}"]
     if os.environ.get("DEMUR_HOME"):
         words = ["env", f"DEMUR_HOME={Paths.from_environment().state_dir}", *words]
     timeout = round((wait_s + _MARGIN_S) / host.timeout_unit_s)

@@ -53,8 +53,16 @@ def run_hook(name: str, wait_s: float = WAIT_S) -> None:
         event = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace"), strict=False)
         print(json.dumps(_answer(name, event, wait_s)))
     except Exception as error:
-        print(f"demur could not check this event ({error!r}), so it is held back.", file=sys.stderr)
+        print(f"demur could not check this event, so it is held: {_why(error)}", file=sys.stderr)
         sys.exit(2)  # the one exit code that blocks, in all three
+
+
+def _why(error: Exception) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        return f"standard input is not one JSON object ({error})."
+    if isinstance(error, KeyError):
+        return f"it has no {error}."
+    return str(error) if isinstance(error, DemurError) else repr(error)
 
 
 def _answer(name: str, event: Json, wait_s: float) -> Json:

@@ -6,10 +6,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from demur.config import ModelSettings, Settings
-from demur.errors import BadModelError, UnknownModelError
+from demur.errors import BadModelError, ConfigError, UnknownModelError
 from demur.models.catalogue import CATALOGUE, TINY
 from demur.models.reference import Reference, by_quant
-from demur.paths import Paths
+from demur.paths import Paths, expand_home
 
 
 class ModelFile(Struct, frozen=True):
@@ -87,6 +87,11 @@ class Library:
         path = self._path(name, settings)
         try:
             found = path.stat()
+            str(path).encode()  # as it must be on its way to the daemon and the worker
+        except UnicodeEncodeError:
+            raise BadModelError(
+                f"The path {path} cannot be read as UTF-8. Rename it, or use a UTF-8 locale."
+            ) from None
         except (OSError, ValueError) as error:
             raise UnknownModelError(
                 f"The model {name!r} cannot be opened ({error}). Check its path."
@@ -122,10 +127,10 @@ class Library:
 
     def _path(self, name: str, settings: ModelSettings) -> Path:
         if settings.path:
-            home = settings.path.startswith("~/")
-            return (
-                Path.home() / settings.path[2:] if home else self._paths.config_dir / settings.path
-            )
+            try:
+                return self._paths.config_dir / expand_home(settings.path)
+            except ConfigError as error:
+                raise UnknownModelError(str(error)) from None
         if (reference := Reference.parse(settings.hf or "")) is None:
             raise BadModelError(f'hf in [models.{name}] must look like "owner/repo:Q4_K_M".')
         if path := _downloaded(self._paths.models / reference.repo).get(reference.quant):

@@ -11,6 +11,8 @@ from cronsim import CronSim, CronSimError
 
 from demur.config import TaskSettings
 from demur.config_file import read_table
+from demur.errors import ConfigError
+from demur.paths import expand_home
 
 _NICKNAMES = {
     "@hourly": "0 * * * *",
@@ -40,8 +42,8 @@ class Plan:
     def __init__(self, settings: TaskSettings, config: Path, lines: dict[str, int]) -> None:
         self.settings, self.name = settings, settings.name
         self._config, self._lines = config, lines
-        self.folder = config.parent / _expanded(settings.folder)
-        self.watched = [self.folder / _expanded(path) for path in settings.watch]
+        self.folder = config.parent / _expanded("folder", settings.folder)
+        self.watched = [self.folder / _expanded("watch", path) for path in settings.watch]
         self._cron = _NICKNAMES.get((settings.cron or "").strip(), settings.cron)
         self._hours = _hours(settings.active_hours) if settings.active_hours else None
         if bool(self._cron) == bool(settings.every):
@@ -105,13 +107,20 @@ def _line_numbers(config: Path) -> list[dict[str, int]]:
     return tasks
 
 
-def _expanded(path: str) -> Path:
-    return Path.home() / path[2:] if path == "~" or path.startswith("~/") else Path(path)
+def _expanded(key: str, path: str) -> Path:
+    try:
+        return expand_home(path)
+    except ConfigError as error:
+        raise _BadValueError(key, str(error).rstrip(".")) from None
 
 
 def _hours(text: str) -> tuple[time, time]:
+    cause = 'has to look like "08:00-20:00"'
     with contextlib.suppress(ValueError):
         if found := _HOURS.fullmatch(text):
             a, b, c, d = (int(number or 0) for number in found.groups())
-            return time(a, b), time(0 if c == 24 else c, d)
-    raise _BadValueError("active_hours", f'{text!r} has to look like "08:00-20:00"')
+            if c and (c, d) < (a, b) < (13, 0) and len(found[3]) == 1:
+                cause = f"could end at {c:02}:{d:02} or at {c + 12}:{d:02}. Use the 24-hour clock"
+            else:
+                return time(a, b), time(0 if c == 24 else c, d)
+    raise _BadValueError("active_hours", f"{text!r} {cause}")

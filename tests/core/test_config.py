@@ -1,3 +1,5 @@
+import datetime
+
 import pytest
 
 from demur.config import Settings
@@ -50,6 +52,13 @@ def test_a_file_saved_on_windows_reads_the_same(load):
         ('ask_over = "5m"', r"belongs under \[budget\]"),
         ('[budget]\nask_over = "soon"', r"ask_over in \[budget\].*not a duration"),
         ("idle_ttl = 5m", "not valid TOML.*line 1"),
+        ('idle_ttl =\u00a0"5m"', "line 1.*no-break space"),
+        ("\r\nidle_ttl = \u201c5m\u201d", "line 2.*left double quotation mark"),
+        ('tariff = "0,31"', "tariff.*plain number"),
+        ('[cache]\nenabled = "no"', "enabled.*true or false"),
+        ('[models.a]\ncommand = "serve --port {port}"', "command.*Write a list"),
+        ('[[rules]]\nverb = "rm"\nfolder = "$HOME/app"', "folder.*matches no run"),
+        ('[[rules]]\nverb = "rm"\nfolder = "app"', "folder.*matches no run"),
         ("budget = 5", r"\[budget\]"),
         ('[models.a]\npath = "x"\ncontext = 0', r"context in \[models.a\]"),
         ('[models.a]\npath = "x"\nhf = "a/b"', "needs one source"),
@@ -62,22 +71,56 @@ def test_a_mistake_is_named_with_its_cure(load, text, said):
         load(text)
 
 
+def test_a_link_to_a_config_that_is_gone_is_not_taken_for_no_config(tmp_path):
+    (link := tmp_path / "config.toml").symlink_to("dotfiles/demur.toml")
+    with pytest.raises(ConfigError, match=r"link to dotfiles/demur\.toml"):
+        load_settings(link)
+
+
 @pytest.mark.parametrize(
-    ("value", "seconds"),
-    [(90, 90), ("90", 90), ("90s", 90), ("5 min", 300), ("1h30m", 5400), (" 1.5 Hours", 5400)],
+    ("seconds", "values"),
+    [
+        (90, [90, 90.0, "90", "90s", "1.5m"]),
+        (300, ["5m", "5 min", "5\u00a0MIN"]),
+        (5400, ["1h30m", "1H30M", " 1.5 Hours", "1 h, 30 min", "1 hour and 30 minutes"]),
+        (14 * 86400, ["14d", "2 weeks"]),
+    ],
 )
-def test_durations(value, seconds):
-    assert parse_duration(value) == seconds
+def test_durations(seconds, values):
+    assert {parse_duration(value) for value in values} == {seconds}
 
 
-@pytest.mark.parametrize("value", ["", "1h30", "1:30", "1,5h", "-1", -1, True, float("nan"), "5x"])
-def test_an_unclear_duration_is_refused(value):
-    with pytest.raises(ValueError, match="not a duration"):
-        parse_duration(value)
+@pytest.mark.parametrize(
+    ("cause", "values"),
+    [
+        ("last number has no unit", ["1h30"]),
+        ("hours or minutes", ["1:30", datetime.time(0, 5)]),
+        ("decimals or thousands", ["1,5h", "1,000"]),
+        ("minutes or months", ["5M", "1 M"]),
+        ("negative", ["-1", -1, "-5m"]),
+        ("start with a number", ["", "never", True, float("nan"), float("inf")]),
+        ("'months' is not a unit", ["2 months"]),
+        ("no unit may come twice", ["1h30h", "1 000 s"]),
+    ],
+)
+def test_an_unclear_duration_is_refused_with_its_cause(cause, values):
+    for value in values:
+        with pytest.raises(ValueError, match=f"not a duration: .*{cause}"):
+            parse_duration(value)
 
 
 def test_sizes():
-    assert [parse_size(size) for size in ("500 MB", "2GiB", 10)] == [5 * 10**8, 2**31, 10]
+    sizes = ("500 MB", "2GiB", "10 B", 10**6, 0)
+    assert [parse_size(size) for size in sizes] == [5 * 10**8, 2**31, 10, 10**6, 0]
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [(8, "needs a unit"), ("8000", "needs a unit"), ("8G", "'G' is not"), ("1,5 GB", "comma")],
+)
+def test_an_unclear_size_is_refused_with_its_cause(value, cause):
+    with pytest.raises(ValueError, match=f"not a size: .*{cause}"):
+        parse_size(value)
 
 
 def test_a_range_names_its_unit_once_where_it_can():
