@@ -8,6 +8,7 @@ from demur.chat import Message, Role, ToolCall
 _ROLES: dict[str, Role] = {
     "system": "system",
     "developer": "system",
+    "user": "user",
     "assistant": "assistant",
     "tool": "tool",
     "function": "tool",
@@ -19,12 +20,17 @@ def read_message(value: object) -> Message:
     fields = _object(value)
     calls = fields.get("tool_calls")
     return Message(
-        role=_ROLES.get(_text(fields.get("role")), "user"),
+        role=role_of(value) or "user",
         content=_content(fields.get("content")),
         reasoning=_text(fields.get("reasoning_content") or fields.get("reasoning")),
         tool_calls=tuple(map(_read_call, calls)) if isinstance(calls, list) else (),
         tool_call_id=_text(fields.get("tool_call_id")) or None,
     )
+
+
+def role_of(value: object) -> Role | None:
+    """None for a message whose role is missing or not known."""
+    return _ROLES.get(_text(_object(value).get("role")).strip().lower())
 
 
 def message_json(message: Message) -> dict[str, Any]:

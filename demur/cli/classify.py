@@ -12,9 +12,10 @@ from msgspec.structs import replace
 
 from demur.chat import Action
 from demur.classifier.action import Workspace, classify_call, classify_command
+from demur.cli.piped import read_standard_input
 from demur.display import printable
-from demur.errors import BadRequestError
-from demur.paths import Paths
+from demur.errors import BadRequestError, ConfigError
+from demur.paths import Paths, whole_path
 from demur.workspace import load_workspace
 
 # A row that cannot be judged must not pass for a harmless one.
@@ -65,7 +66,7 @@ def classify(
         return
     message = " ".join(text) if text else None
     if message == "-":
-        message = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
+        message = read_standard_input()
     row = _Row(message, command, tool, arguments, description, previous=previous)
     print(json.dumps(_verdict(row, workspace)) if as_json else printable(_line(row, workspace)))
 
@@ -76,14 +77,17 @@ def _answer_lines(lines: Iterable[bytes], workspace: Workspace) -> None:
             raise BadRequestError("Standard input is UTF-16. Save it as UTF-8.")
         try:
             row = _read_row(line)
-            verdict = _verdict(row, replace(workspace, cwd=row.cwd) if row.cwd else workspace)
-        except BadRequestError as error:
+            cwd = str(whole_path(row.cwd)) if row.cwd else workspace.cwd
+            verdict = _verdict(row, replace(workspace, cwd=cwd))
+        except (BadRequestError, ConfigError) as error:
             verdict = {**_CAUTIOUS, "error": f"Line {number}: {error}"}
         print(json.dumps(verdict), flush=True)  # the caller may be waiting for it
 
 
 def _read_row(line: bytes) -> _Row:
     wanted = 'Give an object with one of "text", "command" and "tool".'
+    if not line.removeprefix(codecs.BOM_UTF8).strip():
+        raise BadRequestError(f"blank. {wanted}")
     try:
         # The standard library's parser, since agents cut strings in the middle of a surrogate pair.
         row = msgspec.convert(json.loads(line.decode("utf-8-sig"), strict=False), _Row)

@@ -1,5 +1,6 @@
 """Text on standard input."""
 
+import io
 import os
 import select
 import stat
@@ -17,8 +18,11 @@ def piped_text(*, optional: bool) -> str:
         return ""
     if not select.select([0], [], [], 2)[0]:
         note("Waiting for standard input. If there is none, add `< /dev/null`.")
+    return read_standard_input()
+
+
+def read_standard_input() -> str:
     try:
-        with open(0, encoding="utf-8-sig", closefd=False) as piped:
-            return piped.read()
+        return io.TextIOWrapper(io.BytesIO(sys.stdin.buffer.read()), encoding="utf-8-sig").read()
     except UnicodeDecodeError:
         raise BadRequestError("Standard input is not UTF-8 text. Convert it first.") from None

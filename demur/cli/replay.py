@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import re
 import sys
 import zlib
 from collections import Counter
@@ -14,18 +15,20 @@ from typing import Annotated, Any
 import typer
 
 from demur.chat import Message
-from demur.chat_json import read_message
+from demur.chat_json import read_message, role_of
 from demur.cli.output import AsJson, note, print_json, show
 from demur.config_file import load_settings
 from demur.display import preview
-from demur.errors import BadRequestError
+from demur.errors import BadRequestError, ConfigError
 from demur.guards import replay as guards
-from demur.paths import Paths
+from demur.paths import Paths, expand_home
 from demur.workspace import load_workspace
 
 _GZIP = b"\x1f\x8b"
 _UTF16 = (b"\xff\xfe", b"\xfe\xff")
+_DOCUMENT = re.compile(r"\ufeff?\s*(\[\s*\{|[\[{]\s*$)")
 _WANTED = 'Each line is one run: {"id": ..., "messages": [...]}.'
+_CONVERT = "`jq -c '.[]'` converts a list of runs, and `jq -c .` a single one."
 _ROW = "{:<44} {:>5} {:>6} {:>4}  {}"
 
 
@@ -73,11 +76,14 @@ def _runs(file: Path, errors: list[str]) -> Iterator[tuple[object, list[Message]
     found = False
     try:
         for number, line in enumerate(_lines(file), 1):
-            if not found and line.strip("\ufeff \t\n") in ("[", "{"):
-                report(f"{file} is one JSON document, not JSON Lines. `jq -c` converts it.")
+            if not found and "\0" in line[:512]:
+                report(f"{file} is not UTF-8 text or gzip. Unpack or convert it first.")
+                return
+            if not found and _DOCUMENT.match(line):
+                report(f"{file} is one JSON document, not JSON Lines. {_CONVERT}")
                 return
             try:
-                if line.strip("\ufeff \t\n"):
+                if line.replace("\ufeff", "").strip():
                     found = True
                     yield _read_run(line, f"{file}, line {number}")
             except BadRequestError as error:
@@ -88,12 +94,15 @@ def _runs(file: Path, errors: list[str]) -> Iterator[tuple[object, list[Message]
         report(f"{file} is a damaged gzip file. The runs after the damage were not read.")
     except UnicodeError:
         report(f"{file} is UTF-16. Save it as UTF-8.")
+    except ConfigError as error:
+        report(str(error))
     except OSError as error:
         report(f"Cannot read {file}: {error.strerror}.")
 
 
 def _lines(file: Path) -> Iterator[str]:
-    with nullcontext(sys.stdin.buffer) if str(file) == "-" else file.open("rb") as source:
+    opened = nullcontext(sys.stdin.buffer) if str(file) == "-" else expand_home(file).open("rb")
+    with opened as source:
         raw: Any = source
         stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP) else raw
         if stream.peek(2).startswith(_UTF16):
@@ -110,13 +119,22 @@ def _read_run(line: str, place: str) -> tuple[object, list[Message]]:
         raise BadRequestError(f"not JSON ({getattr(error, 'msg', 'nested too deep')})") from error
     if not isinstance(row, dict) or not isinstance(row.get("messages"), list):
         raise BadRequestError('no list of "messages"')
-    messages = list(map(read_message, row["messages"]))
-    for value, message in zip(row["messages"], messages, strict=True):
-        role = value.get("role") if isinstance(value, dict) else None
-        if message.role == "user" and role != "user":
-            note(f'{place}: the role {preview(repr(role))} is not known, and is read as "user".')
-            break
-    return row.get("id", place), messages
+    if doubt := next(filter(None, map(_doubt, row["messages"])), None):
+        note(f"{place}: {doubt}.")
+    return row.get("id", place), list(map(read_message, row["messages"]))
+
+
+def _doubt(message: object) -> str | None:
+    """What of a message will not be read as its writer meant it."""
+    fields = message if isinstance(message, dict) else {}
+    if role_of(message) is None:
+        return f'the role {preview(repr(fields.get("role")))} is not known, and is read as "user"'
+    blocks = content if isinstance(content := fields.get("content"), list) else []
+    if fields.get("function_call") or any(
+        isinstance(block, dict) and block.get("type") == "tool_use" for block in blocks
+    ):
+        return 'its calls are not under "tool_calls", as in OpenAI\'s chat form, and go unjudged'
+    return None
 
 
 def _json(run_id: object, run: guards.Replayed) -> dict[str, object]:

@@ -95,6 +95,18 @@ def test_a_bad_row_gets_a_cautious_verdict_and_the_rest_go_on(line):
 def test_utf16_is_refused_as_a_whole():
     with pytest.raises(BadRequestError, match="UTF-8"):
         answers('{"command": "ls"}\n'.encode("utf-16"))
+    with pytest.raises(BadRequestError, match="UTF-8"):
+        run("-", stdin="Delete it all".encode("utf-16"))
+
+
+def test_a_rows_folder_is_read_like_the_options(home, monkeypatch):
+    monkeypatch.setenv("HOME", "/home/zoë")
+    monkeypatch.chdir("/usr")
+    folders = ("~/a b", "../srv", "~nobody-here")
+    rows = "\n".join(json.dumps({"command": "touch x", "cwd": cwd}) for cwd in folders)
+    at_home, relative, unknown = answers(rows)
+    assert (at_home["targets"], relative["targets"]) == (["/home/zoë/a b/x"], ["/srv/x"])
+    assert "'nobody-here'" in unknown["error"]
 
 
 def test_it_answers_a_line_before_the_next_is_written():

@@ -1,5 +1,6 @@
 import gzip
 import json
+import lzma
 
 import pytest
 import typer
@@ -56,8 +57,9 @@ def rows(result):
         f"{LOOP}\n{GOOD}",
         f"\ufeff{LOOP}\r\n\r\n  \r\n\ufeff{GOOD}\r\n",
         gzip.compress(f"\ufeff{LOOP}\n{GOOD}\n".encode()),
+        f"{LOOP}\n{GOOD}".replace('"assistant"', '"Assistant"').replace('"user"', '"USER"'),
     ],
-    ids=["plain", "windows", "gzip"],
+    ids=["plain", "windows", "gzip", "capitals"],
 )
 def test_each_run_gets_one_line(run, data):
     result = run(data, "--json")
@@ -77,6 +79,8 @@ def test_a_bad_line_is_named_and_costs_no_other(run, bad):
         (gzip.compress(LOOP.encode())[:-20], "gzip"),
         (LOOP.encode("utf-16"), "UTF-16"),
         (f"[\n{LOOP},\n{GOOD}\n]", "not JSON Lines"),
+        (f"[{LOOP}, {GOOD}]", "not JSON Lines"),
+        (lzma.compress(LOOP.encode()), "not UTF-8 text or gzip"),
     ],
 )
 def test_an_unreadable_file_says_why(run, data, cause):
@@ -89,6 +93,18 @@ def test_an_unknown_role_is_named(run):
     result = run(LOOP.replace('"assistant"', '"ai"'), "--json")
     assert len(rows(result)) == 1
     assert "'ai' is not known" in result.stderr
+
+
+def test_calls_in_another_form_are_not_passed_over_in_silence(run):
+    call = {"type": "tool_use", "name": "bash", "input": {"command": "git push"}}
+    result = run(json.dumps({"messages": [{"role": "assistant", "content": [call]}]}), "--json")
+    assert "go unjudged" in result.stderr
+
+
+def test_a_quoted_tilde_is_the_home(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "été 1.jsonl").write_text(LOOP)
+    assert rows(run(GOOD, "--json", "~/été 1.jsonl")) == EXPECTED
 
 
 def test_a_missing_file_costs_no_other(run):
