@@ -36,13 +36,15 @@ def install() -> None:
 
     paths, folder = Paths.from_environment(), unit_folder()
     load_settings(paths.config)  # its faults are easier to read here than in the journal
+    units = unit_files(paths)
     _systemctl("daemon-reload")  # fails where there is no user manager, before anything changes
     _stop(paths)
     folder.mkdir(parents=True, exist_ok=True)
-    for name, text in unit_files(paths).items():
+    for name, text in units.items():
         (folder / name).write_text(text, encoding="utf-8")
     _systemctl("daemon-reload")
-    _systemctl("enable", *UNITS)
+    # By path, since the manager does not know of an XDG_CONFIG_HOME that only the shell sets.
+    _systemctl("enable", "--force", *(str(folder / name) for name in UNITS))
     _systemctl("restart", *UNITS)
     show(f"Installed in {folder}, and listening on {paths.socket}.")
 
@@ -51,7 +53,11 @@ def install() -> None:
 def uninstall() -> None:
     """Stop and remove the user service. Settings, models and the ledger stay."""
     if installed := [name for name in UNITS if (unit_folder() / name).exists()]:
-        _systemctl("disable", "--now", *installed)
+        _systemctl("daemon-reload")  # fails where there is no manager to tell
+        # Units that a failed install left behind cannot be stopped, and have to go all the same.
+        for verb in ("stop", "disable"):
+            with contextlib.suppress(DemurError):
+                _systemctl(verb, *installed)
         for name in installed:
             (unit_folder() / name).unlink()
         _systemctl("daemon-reload")
@@ -98,7 +104,7 @@ def unit_files(paths: Paths) -> dict[str, str]:
     environment = {name: os.environ[name] for name in _PASSED_ON if os.environ.get(name)}
     if os.environ.get("DEMUR_HOME"):
         environment["DEMUR_HOME"] = str(paths.state_dir)
-    demur = f"{_quoted(sys.executable)} -P -m demur"
+    demur = f"{_command(sys.executable)} -P -m demur"
     start = [f"ExecStart={demur} serve"]
     start += [f"Environment={_quoted(f'{name}={value}')}" for name, value in environment.items()]
     lines = {
@@ -113,7 +119,16 @@ def unit_files(paths: Paths) -> dict[str, str]:
     }
 
 
+def _command(program: str) -> str:
+    # systemd refuses a program with a quote in its path, and expands ${NAME} in its argv[0].
+    if re.search(r"""['"\\]|\$[{$]""", program):
+        return f"/usr/bin/env {_quoted(program.replace('$', '$$'))}"
+    return _quoted(program)
+
+
 def _quoted(word: str) -> str:
+    if re.search(r"[\x00-\x1f\ud800-\udfff]", word):
+        raise DemurError(f"systemd takes only printable UTF-8, which {word!r} is not.")
     return '"' + word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'
 
 

@@ -64,4 +64,12 @@ assert daemon_pid() != pid
 run(*DEMUR, "service", "uninstall")
 assert unit("ActiveState") == "inactive"
 assert not list(units.rglob("demur.socket"))
+
+# A config folder that only the shell knows of, and a program in a folder with an awkward name.
+os.environ["XDG_CONFIG_HOME"] = str(Path.home() / "mes réglages")
+(awkward := Path.home() / "o'neil's ${venv} 100%").symlink_to(sys.prefix)
+run(awkward / "bin/python", *DEMUR[1:], "service", "install")
+assert int(unit("MainPID")) == daemon_pid()
+run(*DEMUR, "service", "uninstall")
+assert unit("LoadState") == "not-found"
 print("all steps passed")

@@ -35,6 +35,12 @@ def test_units_follow_demur_home_whatever_its_name(monkeypatch):
     assert f'ExecStart="{sys.executable}" ' in units["demur.service"]
 
 
+def test_a_program_that_systemd_would_refuse_is_started_through_env(monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "executable", "/home/o'neil/${a} 5%/python")
+    start = """ExecStart=/usr/bin/env "/home/o'neil/$${a} 5%%/python" -P -m demur serve\n"""
+    assert start in unit_files(Paths.under(tmp_path))["demur.service"]
+
+
 def test_install_without_a_user_manager_says_so_and_changes_nothing(home, tmp_path):
     home.env |= {"PATH": str(tmp_path), "XDG_CONFIG_HOME": str(tmp_path)}
     result = home.run("service", "install")
