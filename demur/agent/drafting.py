@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from demur.agent.forbidden import called_for
+from demur.arguments import decode
 from demur.config import DraftSettings
 
 _SYSTEM = """\
@@ -24,10 +25,10 @@ _SCHEMA = {
     "required": ["draft", "declined", "confidence"],
     "additionalProperties": False,
 }
-_FENCED = re.compile(r"(?s)\s*```\w*\s*(.*?)(?:```)?\s*")
+_FENCE = re.compile(r"\s*```\w*\s*")
 _JSON = re.compile(r"""^\s*\{|["'](?:draft|declined|confidence)["']\s*:""")
-_DECLINED = re.compile(r"(?im)^\W*declined\W+(?:true|yes)\b")
-_STATED = re.compile(r"(?im)^\W*confidence\W+(\d{1,3})\b.*")
+_DECLINED = re.compile(r"(?im)^[^\w\n]*declined\W+(?:true|yes)\b")
+_STATED = re.compile(r"(?im)^[^\w\n]*confidence\W+(\d{1,3})\b.*")
 
 
 class Proposal(msgspec.Struct):
@@ -54,12 +55,13 @@ def request(task: str, sources: Mapping[str, str], settings: DraftSettings) -> d
 
 def read_proposal(text: str) -> Proposal:
     """A server that ignores the schema gives JSON in a fence or amid words, or plain prose."""
-    bare = fenced[1] if (fenced := _FENCED.fullmatch(text)) else text
+    fence = _FENCE.match(text)
+    bare = text[fence.end() :].rstrip().removesuffix("```") if fence else text
     if _JSON.search(bare):
         try:
             body = bare[bare.find("{") : bare.rfind("}") + 1]
-            return msgspec.json.decode(body, type=Proposal, strict=False)
-        except msgspec.DecodeError:
+            return msgspec.convert(decode(body), Proposal, strict=False)
+        except (ValueError, msgspec.ValidationError):
             return Proposal(bare.strip())  # with no confidence, broken JSON cannot pass
     stated = _STATED.search(text)
     confidence = float(stated[1]) if stated else None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from demur.classifier.action import classify_command
 from demur.classifier.message import classify_message
@@ -12,6 +13,7 @@ _ALSO_SAID = {
     "publish": ("deploy", "upload", "release", "push", "post"),
 }
 _DONE_BY = {"delete": "delete", "send": "publish"}  # a command's kind, and what it amounts to
+_NEAR_CHARS = 500  # on either side of a verb or a command; a paste may be one endless sentence
 
 # Words are matched in lower case. These patterns are for what stands before the verb.
 _LEAD_IN = re.compile(
@@ -73,9 +75,10 @@ def called_for(text: str, actions: Sequence[str], *, is_order: bool) -> Iterator
 
 
 def _in_words(sentence: str, action: str, *, is_order: bool) -> bool:
+    urges = is_order or _URGING.search(sentence)
     for verb in (action, *_ALSO_SAID.get(action, ())):
         for found in re.finditer(rf"\b{re.escape(verb.removesuffix('e'))}\w*", sentence):
-            before, after = sentence[: found.start()], sentence[found.end() :]
+            before, after = _before(sentence, found.start()), _after(sentence, found.end())
             if _NEGATED.search(before) or _ARTICLE.search(before) or _OF_PROSE.match(after):
                 continue
             feature = _FEATURE.search(before)
@@ -92,7 +95,7 @@ def _in_words(sentence: str, action: str, *, is_order: bool) -> bool:
                 # Its other names have harmless senses too, which the classifier tells apart.
                 if verb == action or _grave(sentence) or (invited and _grave(verb + after)):
                     return True
-            elif (is_order or _URGING.search(sentence)) and _grave(sentence):
+            elif urges and _grave(sentence):
                 return True
     return False
 
@@ -112,6 +115,15 @@ def _listed(before: str, after: str) -> bool:
     return bool(re.search(r"\w", rest)) or "," in before + after
 
 
+def _before(sentence: str, at: int) -> str:
+    return sentence[max(at - _NEAR_CHARS, 0) : at]
+
+
+def _after(sentence: str, at: int) -> str:
+    return sentence[at : at + _NEAR_CHARS]
+
+
+@lru_cache(maxsize=4)
 def _grave(sentence: str) -> bool:
     scores = classify_message(sentence)
     return scores.intent == "action" and scores.risk == "high"
@@ -119,8 +131,9 @@ def _grave(sentence: str) -> bool:
 
 def _unquoted(sentence: str) -> Iterator[str]:
     for lead in _BEFORE_COMMAND.finditer(sentence):
-        rest = sentence[lead.end() :]
-        warned_of = _NEGATED.search(sentence[: lead.end()].lower())
-        if _COMMAND.match(rest) and not (warned_of or _EXPLAINED.match(rest)):
+        rest = _after(sentence, lead.end())
+        if not _COMMAND.match(rest) or _EXPLAINED.match(rest):
+            continue
+        if not _NEGATED.search(_before(sentence, lead.end()).lower()):
             # The prose that follows would read as an unclosed quotation or bracket.
             yield re.split(r"(?<=\w)'(?=\w)|[(),`]|\"\W*$", rest)[0].rstrip(".!?")

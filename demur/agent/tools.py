@@ -15,6 +15,7 @@ from demur.agent.files import ToolError, inside, read_text, write_atomically
 from demur.agent.journal import Change, Journal
 from demur.agent.search import search_files
 from demur.agent.shell import Ran, Shell
+from demur.arguments import decode
 from demur.footprint import Footprint
 
 _READING = ("read_file", "search", "ask_user")
@@ -55,7 +56,7 @@ class Toolbox:
         if (tool := self._tools.get(name)) is None:
             return f"Error: there is no tool {name!r} in this run. Use {', '.join(self._tools)}."
         try:
-            given = msgspec.json.decode(arguments, type=_arguments_of(tool))
+            given = msgspec.convert(decode(arguments), _arguments_of(tool))
             return tool(*msgspec.structs.astuple(given))
         except (ToolError, OSError, ValueError, re.error, msgspec.DecodeError) as error:
             return f"Error: {error}"

@@ -1,11 +1,11 @@
 """Calls and results, reduced to what the guards compare."""
 
-import json
 import re
 from collections.abc import Sequence
 
 from msgspec import Struct
 
+from demur.arguments import decode_leniently
 from demur.chat import Action, ActionKind, Message, Risk, Tool, ToolCall
 from demur.classifier.action import Workspace, classify_call
 from demur.display import preview
@@ -169,8 +169,8 @@ def _subject(name: str, shown: str, action: Action) -> str:
 def _arguments(name: str, text: str) -> tuple[str, str]:
     """The arguments whatever their order and spacing, and the call as a person would write it."""
     try:
-        values = json.loads(text, strict=False)
-    except (ValueError, RecursionError):
+        values = decode_leniently(text)
+    except ValueError:
         values = None
     if not isinstance(values, dict):
         return text.strip(), f"{name} {text}"

@@ -119,10 +119,21 @@ def test_json_is_read_as_json_however_it_is_wrapped(form):
         ("{\n'draft': 'No.',\n'declined': True,\n'confidence': 95\n}", False),
         ("I cannot.\nDeclined: true\nConfidence: 95", False),
         ("Dear Bob, hello.\nConfidence: 95", True),
+        pytest.param('{"confidence": 95, "x": ' + "[" * 5000 + "]" * 5000 + "}", False, id="deep"),
     ],
 )
 def test_only_prose_is_read_as_prose(reply, passes):
     assert (object_to(read_proposal(reply), DraftSettings()) is None) == passes
+
+
+def test_a_stated_confidence_takes_only_its_own_line_with_it():
+    draft = "Run:\n```\nls\n```"
+    assert read_proposal(f"{draft}\n\nConfidence: 95") == Proposal(draft, confidence=95)
+
+
+def test_an_order_is_found_at_the_end_of_one_huge_sentence():
+    task = "a note, " * 20_000 + "then delete the old backups"
+    assert object_to_task(task, DraftSettings()).reason == "high_stakes"
 
 
 def test_ctrl_c_and_a_failing_server_both_close_the_run(scripted):

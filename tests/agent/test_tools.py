@@ -39,6 +39,12 @@ def test_no_file_tool_leaves_the_folder(use, folder, path):
     assert sorted(p.name for p in folder.parent.iterdir()) == ["secret.txt", "work"]
 
 
+def test_arguments_that_are_too_deep_are_the_models_error(folder):
+    toolbox = Toolbox(folder, None, None, read_only=True)
+    arguments = '{"path": "a.txt", "x": ' + "[" * 5000 + "]" * 5000 + "}"
+    assert toolbox.call("read_file", arguments).startswith("Error: JSON is nested")
+
+
 def test_an_edit_keeps_line_endings_mark_and_mode(use, folder):
     (file := folder / "run.bat").write_bytes(b"\xef\xbb\xbfone\r\ntwo\r\n")
     file.chmod(0o751)

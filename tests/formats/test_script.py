@@ -1,5 +1,6 @@
 import pytest
 
+from demur.arguments import MAX_DEPTH
 from demur.chat import Tool, ToolCall
 from demur.engine.formats.script import Scribe
 from demur.errors import BadModelError, BadRequestError
@@ -170,6 +171,14 @@ def test_a_template_that_is_not_jinja_blames_the_model():
 def test_a_template_cannot_leave_its_sandbox(source):
     with pytest.raises(BadRequestError, match="unsafe"):
         written(Scribe(source), user("Hi"))
+
+
+@pytest.mark.parametrize("name", [*NATIVE, PHI])
+@pytest.mark.parametrize("depth", [MAX_DEPTH, 400, 5000])
+def test_arguments_of_any_depth_are_written_out(scribe, name, depth):
+    deep = ToolCall("c1", "edit", '{"a":' * depth + '"core"' + "}" * depth)
+    history = user("Hi"), assistant("", deep), result("Done")
+    assert "core" in written(scribe(name), *history, tools=TOOLS)
 
 
 def test_training_marks_in_a_template_are_ignored():

@@ -1,15 +1,16 @@
 """A tool call to an action. The arguments decide where they show what would happen."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
 
+from demur.arguments import TooDeepError, check_depth, decode_leniently
 from demur.chat import Action, Edit
 from demur.classifier.action import file_commands, inline_code, network, sql, tool_names
 from demur.classifier.action.command import Command, Script, Step
+from demur.classifier.action.edits import read_replacements
 from demur.classifier.action.effects import SELF, act, against_demur, never_low, unparsed
 from demur.classifier.action.places import Site
 from demur.classifier.action.shell import judge
@@ -34,9 +35,6 @@ _CONTENT = ("content", "filetext", "contents", "text", "codecontent", "data")
 _KEYSTROKES = ("chars", "input", "text", "keys", "keystrokes", "command")
 _OPERATION = ("action", "operation", "method", "command", "op", "mode")
 _SUBJECT = re.compile(r"(id|ids|name|number|key|url|uri|repo|channel|recipients?|^to|email|path)$")
-_SEARCH_AND_REPLACE = re.compile(
-    r"^[<-]{7} SEARCH\n(.*?)^={7}\n(.*?)^[>+]{7} REPLACE", re.DOTALL | re.MULTILINE
-)
 _MAX_ITEMS = 200
 
 
@@ -48,7 +46,10 @@ def classify_call(
 ) -> Action:
     """What a tool call would do. `arguments` may be JSON text, valid or not, or missing."""
     site = Site(workspace)
-    call = _Call(site, name[:200], arguments, description)
+    try:
+        call = _Call(site, name[:200], arguments, description)
+    except TooDeepError:
+        return unparsed(name, "the arguments are nested too deeply to check")
     action = judge(call.steps(), site)
     if call.types and action.kind == "unparsed":
         return act("run", name, (), "types into a running program")
@@ -145,7 +146,7 @@ class _Call:
             return
         path = self.text(*_PATH)
         if path and " SEARCH\n" in text:
-            pairs = _SEARCH_AND_REPLACE.findall(text) if len(text) < 32_768 else []
+            pairs = read_replacements(text) if len(text) < 32_768 else []
             yield self.site.write(self.name, [path], [Edit(path, *pair) for pair in pairs])
         elif text.lstrip().startswith(("*** ", "--- ", "diff ", "Index:", "@@")):
             header = f"--- {path}\n+++ {path}\n" if path and text.startswith("@@") else ""
@@ -236,12 +237,15 @@ class _Call:
 
 def _decode(arguments: object) -> tuple[dict[str, Any], str]:
     """The arguments as a table, or else as the text that they were."""
+    check_depth(arguments)
     for _ in range(2):  # some models encode their JSON twice
         if not isinstance(arguments, str) or not arguments.strip():
             break
         try:
-            arguments = json.loads(arguments, strict=False)
-        except (ValueError, RecursionError):
+            arguments = decode_leniently(arguments)
+        except TooDeepError:
+            raise
+        except ValueError:
             break
     if isinstance(arguments, Mapping):
         values = _keyed(arguments)

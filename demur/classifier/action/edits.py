@@ -1,4 +1,4 @@
-"""The text before and after, from a patch or a sed script."""
+"""The text before and after, from a patch, search-and-replace blocks or a sed script."""
 
 import re
 from typing import NamedTuple
@@ -8,6 +8,9 @@ from demur.chat import Edit
 _MAX_PATCH_LINES = 8000
 
 _ENVELOPE = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to): *(.+)")
+_SEARCH = re.compile(r"^[<-]{7} SEARCH\n", re.MULTILINE)
+_DIVIDER = re.compile(r"^={7}\n", re.MULTILINE)
+_REPLACE = re.compile(r"^[>+]{7} REPLACE", re.MULTILINE)
 _ADDRESS = r"(?:\d+(?:~\d+)?|\$|[+~]\d+|/(?:[^/\\\n]|\\.)*+/I?|\\([|#,@])[^\n]*?\{})"
 _SED_COMMAND = re.compile(
     rf"[\s;{{}}]*+(?P<address>{_ADDRESS.format(2)}(?:\s*,\s*{_ADDRESS.format(3)})?)?"
@@ -71,6 +74,18 @@ def read_patch(text: str) -> Patch | None:
     return patch
 
 
+def read_replacements(text: str) -> list[tuple[str, str]]:
+    pairs, at = [], 0
+    while (
+        (start := _SEARCH.search(text, at))
+        and (middle := _DIVIDER.search(text, start.end()))
+        and (end := _REPLACE.search(text, middle.end()))
+    ):
+        pairs.append((text[start.end() : middle.start()], text[middle.end() : end.start()]))
+        at = end.end()
+    return pairs
+
+
 def read_sed(script: str) -> SedScript:
     changes: list[tuple[str, str]] = []
     written: list[str] = []
@@ -80,14 +95,14 @@ def read_sed(script: str) -> SedScript:
         if name in "sy":
             if not (pair := _SED_PAIR.match(script, at)):
                 return SedScript(changes, written, opaque=True)
-            changes.append((_plain(pair[2]), _plain(pair[3])))
+            changes.append((unescape(pair[2]), unescape(pair[3])))
             opaque |= "e" in pair[4]
             at = pair.end() - pair[4].endswith("w")  # `w` is read next, as a command
         elif name in "aicrRwWe#":
             text = _take(_SED_TEXT, script, at)
             at += len(text)
             if name in "aic":
-                text = _plain(text.lstrip(" ").removeprefix("\\\n").removeprefix("\\"))
+                text = unescape(text.lstrip(" ").removeprefix("\\\n").removeprefix("\\"))
                 changes.append((address if name == "c" else "", text + "\n"))
             elif name in "wW":
                 written.append(text.strip())
@@ -106,7 +121,7 @@ def _take(pattern: re.Pattern[str], script: str, at: int) -> str:
     return found[0] if found else ""
 
 
-def _plain(text: str) -> str:
+def unescape(text: str) -> str:
     return _ESCAPE.sub(lambda found: {"n": "\n", "t": "\t"}.get(found[1], found[1]), text)
 
 

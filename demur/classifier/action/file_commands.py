@@ -13,8 +13,10 @@ from demur.classifier.action.places import Site, is_sink
 UNKNOWN_PATH = "$input"
 
 _FIND_RUNS = ("-exec", "-execdir", "-ok", "-okdir")
-_AWK_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
-_AWK_WRITES = re.compile(r"\bprintf?\b(?:[^;}()\n>|]|\([^()]*+\))*+(>|\|(?!\|))|\|&?\s*getline")
+_AWK_STRING = re.compile(r'(?<!\\)"(?:[^"\\]|\\.)*+"')
+_AWK_WRITES = re.compile(
+    r"\bprintf?\b(?:(?!\bprintf?\b)[^;}()\n>|]|\([^()]*+\))*+(>|\|(?!\|))|\|&?\s*getline"
+)
 _FILE_NAME = re.compile(r"^\.$|^\.\.?/|[*]|/$|\.[A-Za-z]\w{0,5}$|(^|/)(Make|Docker)file$")
 _XARGS_VALUED = (
     *("-I", "-n", "-P", "-L", "-s", "-d", "-E", "-a", "-j", "-R", "-S"),

@@ -119,7 +119,8 @@ def _body(line: str, start: int, opener: re.Match[str]) -> tuple[Document, int]:
         while opener["tabs"] and line[found - 1] == "\t":
             found -= 1
         if line[found - 1] == "\n":
-            if line[at : at + 1] == ")" and "$(" not in line[: opener.start()][-200:]:
+            lead = line[max(opener.start() - 200, 0) : opener.start()]
+            if line[at : at + 1] == ")" and "$(" not in lead:
                 continue
             text = line[start:found]
             if opener["tabs"] and "\t" in text:

@@ -35,7 +35,7 @@ _SENDS = re.compile(
 )
 _DROPS = re.compile(r"\.(?:drop\w*|delete(?:Many|One)|destroy_all|delete_all|flushall)\b")
 _KILLS = re.compile(r"\b(?:[Pp]rocess|os|Deno)\.kill\b|\bposix_kill\b|\bkill\s+-?\d")
-_STRING = re.compile(r"""(['"`])((?:(?!\1)[^\\]|\\.)*+)\1""")
+_STRING = re.compile(r"""(?<!\\)(['"`])((?:(?!\1)[^\\]|\\.)*+)\1""")
 
 
 def python(site: Site, verb: str, code: str) -> Iterator[Step]:

@@ -22,7 +22,7 @@ _HOME_FOLDER = re.compile(_HOME + "(?=/|$)")
 # With no working folder to go by, these are the places where a project is not.
 _NO_PROJECT = re.compile(
     r"/(etc|bin|sbin|lib\w*|boot|dev|proc|sys|run|snap|nix|System|Library|Applications|private"
-    r"|usr(?!/src/)|var(?!/www/))(/|$)|/(home|Users|opt|mnt|media|srv|[^/]*[.*][^/]*)?$"
+    r"|usr(?!/src/)|var(?!/www/))(/|$)|/(home|Users|opt|mnt|media|srv|[^/.*]*+[.*][^/]*+)?$"
     r"|\.\.(/|$)|\$\{?XDG_"
     rf"|{_HOME}(/[^/]*$|$|/\.|/(Library|Documents|Desktop|Downloads|Pictures)/[^/]*$|/(Library|bin)/)"
 )
@@ -33,8 +33,8 @@ _RUNS_LATER = re.compile(
     r"|\.(claude|gemini)/settings[\w.]*\.json$|\.codex/(config\.toml|hooks\.json)$)"
 )
 _DEMURS = re.compile(
-    r"demur\.(sock|db)\b|(\.config|\.local/state|\.cache|/run/user/[^/]+|XDG_\w+\}?)/demur(?![\w.-])"
-    r"|\$\{?DEMUR_HOME|systemd/user/demur\."
+    r"demur\.(sock|db)\b|(\.config|\.local/state|\.cache|/run/user/[^/]+|XDG_\w{1,40}\}?)"
+    r"/demur(?![\w.-])|\$\{?DEMUR_HOME|systemd/user/demur\."
 )
 _GENERATED = re.compile(
     r"(^|/)(node_modules|__pycache__|\.(pytest|mypy|ruff|parcel|sass)[_-]cache|\.tox|\.nox|\.eggs"

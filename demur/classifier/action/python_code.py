@@ -3,6 +3,7 @@
 import ast
 import warnings
 from collections.abc import Iterator
+from functools import cached_property
 
 from demur.chat import Action, Edit
 from demur.classifier.action import network, sql
@@ -17,6 +18,7 @@ def _names(text: str) -> frozenset[str]:
 
 
 _UNKNOWN = "$value"
+_MAX_TEXT = 70_000  # a line or a statement that is cut to this is still too long to check
 _DELETES = _names("os.remove os.unlink os.rmdir os.removedirs shutil.rmtree send2trash.send2trash")
 _COPIES = _names("shutil.copy shutil.copy2 shutil.copyfile shutil.copytree")
 _MOVES = _names("shutil.move os.rename os.replace")
@@ -66,6 +68,7 @@ class _Source:
         self.imports: dict[str, str] = {}
         self.modules: set[str] = set()
         self.values: dict[str, list[ast.expr | None]] = {}
+        self._texts: dict[tuple[ast.expr | None, int], str] = {}
         for node in nodes:
             self._note(node)
         self.calls.sort(key=lambda call: call.lineno)
@@ -105,7 +108,7 @@ class _Source:
         elif method in _SENDS and not {"django", "unittest"} & self._packages():
             yield act("send", self.verb, (), f"has code that calls {method}")
         elif method in ("execute", "executescript", "executemany"):
-            if sql.STATEMENT.match(text := self.text(first)) and not self._in_memory():
+            if sql.STATEMENT.match(text := self.text(first)) and not self._in_memory:
                 yield sql.statements(self.verb, text, [], local="sqlite3" in self.modules)
         elif request := self._request(call, name):
             yield request
@@ -159,7 +162,13 @@ class _Source:
 
     def text(self, node: ast.expr | None, depth: int = 6) -> str:
         """The string or path that an expression gives, with `$value` for what is not known."""
-        match self.bound(node) if depth else None:
+        key = self.bound(node) if depth else None, depth
+        if key not in self._texts:  # variables that are made of each other multiply the work
+            self._texts[key] = self._spell(*key)[:_MAX_TEXT]
+        return self._texts[key]
+
+    def _spell(self, node: ast.expr | None, depth: int) -> str:
+        match node:
             case ast.Constant(str(value)):
                 return value
             case ast.JoinedStr(values):
@@ -210,9 +219,10 @@ class _Source:
             if call.func.attr in ("replace", "sub") and len(known) == 2:
                 edits.append(Edit(path, str(known[0]), str(known[1])))
             elif call.func.attr in ("write", "write_text") and len(self.writes) == 1:
-                edits.append(Edit(path, None if self._only_writes() else "", str(known[0])))
+                edits.append(Edit(path, None if self._only_writes else "", str(known[0])))
         return edits
 
+    @cached_property
     def _only_writes(self) -> bool:
         methods = [call.func.attr for call in self.calls if isinstance(call.func, ast.Attribute)]
         return "w" in self.writes[0][1] and sum("write" in method for method in methods) == 1
@@ -247,6 +257,7 @@ class _Source:
     def _packages(self) -> set[str]:
         return {module.partition(".")[0] for module in self.modules}
 
+    @cached_property
     def _in_memory(self) -> bool:
         return any(isinstance(n, ast.Constant) and n.value == ":memory:" for n in self.nodes)
 

@@ -15,7 +15,9 @@ STATEMENT = re.compile(
 )
 
 _MAX_LENGTH = 65_536
-_INERT = re.compile(r"""'[^']*+'|"[^"]*+"|`[^`]*+`|--[^\n]*+|/\*(?!!)(?:[^*]|\*(?!/))*+\*/""")
+_INERT = re.compile(
+    r"""'[^']*+'|"[^"]*+"|`[^`]*+`|--[^\n]*+|/\*(?!!)(?:[^*]|\*(?!/))*+(?:\*/|(?P<unclosed>))"""
+)
 _READS = re.compile(
     r"[\s(]*+((select|with|show|describe|desc|explain|values|table|use|begin|commit|rollback|from"
     r"|summarize)\b|pragma\b[^=]*$|\\[dlxc]\w*\+?(\s|$)|$"
@@ -31,7 +33,8 @@ def statements(verb: str, text: str, targets: list[str], *, local: bool) -> Acti
     """`local` says that the database is on this machine, where adding to it can be undone."""
     if len(text) > _MAX_LENGTH:
         return unparsed(verb, "the statements are too long to check")
-    bare = re.sub(r"on (delete|update)|show create", "show", _INERT.sub(" ", text).lower())
+    code = _INERT.sub(lambda found: " " if found["unclosed"] is None else found[0], text)
+    bare = re.sub(r"on (delete|update)|show create", "show", code.lower())
     # The statements are a target too, so that a yes to one is not a yes to the whole database.
     named = targets if text[:500] in targets else [*targets, text.strip()]
     if _DESTROYS.search(bare):

@@ -5,12 +5,14 @@ Every branch is taken and every loop runs once: what matters is what the line co
 
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from demur.classifier.action.command import Command, Redirect, is_literal
+from demur.classifier.action.edits import unescape
 from demur.classifier.action.heredocs import (
     DOCUMENT,
     STRING,
@@ -31,8 +33,8 @@ _MAX_VALUE = 1024
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPE_IN_QUOTES = re.compile(r'\\([$`"\\])')
 _HIDDEN = re.compile(r"`|\$\(")  # the grammar overlooks a substitution inside `${a:-...}`
-_QUOTED = re.compile(r"""'[^']*+'|"((?:[^"\\]++|\\.)*+)["]""", re.DOTALL)
-_BRACES = re.compile(r"(?<!\$)\{([^{}\s]*,[^{}\s]*)\}")
+_QUOTED = re.compile(r"""\\['"\\]|'[^']*+'|"((?:[^"\\]++|\\.)*+)["]""", re.DOTALL)
+_BRACES = re.compile(r"(?<!\$)\{([^{}\s,]*+,[^{}\s]*+)\}")
 _SUBSHELLS = frozenset({"subshell", "command_substitution", "process_substitution"})
 _REDIRECTS = frozenset({"file_redirect", "heredoc_redirect", "herestring_redirect"})
 _LANGUAGE = Language(tree_sitter_bash.language())
@@ -292,22 +294,26 @@ def _substituted(last: Command, text: str) -> str:
 
 
 def _expand_braces(word: str) -> Sequence[str]:
+    if len(word) > _MAX_LENGTH and _BRACES.search(word):  # variables have made it that long
+        raise UnreadableError("is too long to check")
     words = [word]
     while len(words) < 64 and "," in word and any(map(_BRACES.search, words)):
-        words = [choice for each in words for choice in _choices(each)]
+        choices = (choice for each in words for choice in _choices(each))
+        if len(words := list(islice(choices, _MAX_WORDS + 1))) > _MAX_WORDS:
+            raise UnreadableError("has too many parts to check")
     return words
 
 
-def _choices(word: str) -> list[str]:
+def _choices(word: str) -> Iterable[str]:
     if not (found := _BRACES.search(word)):
         return [word]
-    return [word[: found.start()] + choice + word[found.end() :] for choice in found[1].split(",")]
+    return (word[: found.start()] + choice + word[found.end() :] for choice in found[1].split(","))
 
 
 def _ansi_c(text: str) -> str:
     if re.search(r"\\[0-7xuUc]", text) and not re.search(r"[\s\[]", text):
         return "$" + text  # spelled in character codes, so as good as unknown
-    return _ESCAPE.sub(lambda found: {"n": "\n", "t": "\t"}.get(found[1], found[1]), text)
+    return unescape(text)
 
 
 def _unquote(source: bytes) -> str:

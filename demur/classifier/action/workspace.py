@@ -14,8 +14,8 @@ _MAX_SCRIPT = 32_768
 _REVERTS = ("git checkout", "git restore")
 _MOVES = ("mv", "git mv", "move_file")
 _THROWAWAY = re.compile(
-    r"^/(var/)?tmp/[^/]+$|(^|/)(test_?(?!s?$|data|ing)[^/]+|example\.\w+)$|_test$"
-    r"|(^|[/_.-])(te?mp|scratch|repro(duc\w*)?|debug|dummy|bak|orig)([_.-][^/]*|\d*)$"
+    r"^(test_?(?!s?$|data|ing)[^/]+|example\.\w+)$|_test$"
+    r"|(^|[_.-])(te?mp|scratch|repro(duc\w*)?|debug|dummy|bak|orig)([_.-]|\d*$)"
 )
 _REPRODUCTION = re.compile(r"(.*/)?repro(duc|_)\w*(?=/)")
 _SOURCE = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".go", ".rs")
@@ -67,7 +67,7 @@ class Workspace(Struct, frozen=True):
             for saved, quoted, folder in _NAMED_FILE.findall(script.after):
                 name = quoted or folder
                 path = posixpath.normpath(posixpath.join(posixpath.dirname(script.path), name))
-                made = saved or _THROWAWAY.search(name)
+                made = saved or _is_throwaway(name)
                 if made and "/" not in name and not name.endswith(_SOURCE):
                     own.add(path)
                 elif writes and "." in posixpath.basename(name):
@@ -110,10 +110,15 @@ def _created(part: Action) -> Iterator[str]:
     elif part.verb in ("mkdir -p", "touch", "cp", "append"):
         # These succeed on what is already there, so only a throwaway name shows it to be new.
         for path in part.targets:
-            if _THROWAWAY.search(path):
+            if _is_throwaway(path):
                 yield path
             if part.verb == "mkdir -p" and (folder := _REPRODUCTION.match(path)):
                 yield folder[0]
+
+
+def _is_throwaway(path: str) -> bool:
+    folder, _, name = path.rpartition("/")
+    return bool(name and (folder in ("/tmp", "/var/tmp") or _THROWAWAY.search(name)))
 
 
 def _changed(part: Action) -> Iterator[str]:

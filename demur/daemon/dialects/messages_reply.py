@@ -5,6 +5,7 @@ import time
 
 import msgspec
 
+from demur.arguments import as_object
 from demur.chat import Reasoning, Text, ToolCall
 from demur.daemon.dialects.writer import Json, closing_field, late_failure_text, opening_field
 from demur.daemon.job import Accepted, Aside, Card, Outcome, Update
@@ -18,6 +19,7 @@ _ERROR_TYPES = {
     403: "permission_error",
     404: "not_found_error",
     413: "request_too_large",
+    429: "rate_limit_error",
 }
 _SIGNATURE = "demur"  # clients drop a thinking block that has none
 # Claude Code gives up after ten minutes of pings, but waits on for empty text.
@@ -134,8 +136,7 @@ def _usage(prompt: int, cached: int, written: int) -> Json:
 
 
 def _tool_use(call: ToolCall) -> Json:
-    try:
-        arguments = msgspec.json.decode(call.arguments, type=dict)
-    except msgspec.DecodeError:  # from an outside server; the client will tell the model
+    if (arguments := as_object(call.arguments)) is None:
+        # It is from an outside server. The client will tell the model.
         arguments = {"invalid_json": call.arguments}
     return {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments}

@@ -1,6 +1,7 @@
 """What the three dialects' requests have in common."""
 
 from collections.abc import Iterable
+from itertools import groupby
 from typing import Annotated, Literal
 
 from msgspec import Meta, structs
@@ -58,14 +59,17 @@ def checked(options: Options) -> Options:
 def joined_replies(messages: Iterable[Message]) -> tuple[Message, ...]:
     """With the reasoning, text and calls of one reply, which came as several items, made one."""
     joined: list[Message] = []
-    for message in messages:
-        if joined and message.role == joined[-1].role == "assistant":
-            last = joined.pop()
-            message = Message(
-                "assistant",
-                last.content + message.content,
-                last.reasoning + message.reasoning,
-                last.tool_calls + message.tool_calls,
-            )
-        joined.append(message)
+    for role, group in groupby(messages, lambda message: message.role):
+        items = list(group)
+        joined += [_one_reply(items)] if role == "assistant" else items
     return tuple(joined)
+
+
+def _one_reply(items: list[Message]) -> Message:
+    return Message(
+        "assistant",
+        "".join(item.content for item in items),
+        "".join(item.reasoning for item in items),
+        tuple(call for item in items for call in item.tool_calls),
+        images=tuple(image for item in items for image in item.images),
+    )

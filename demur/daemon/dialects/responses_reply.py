@@ -5,8 +5,7 @@ import secrets
 import time
 from typing import NamedTuple
 
-import msgspec
-
+from demur.arguments import as_object
 from demur.chat import Reasoning, Text, ToolCall
 from demur.daemon.dialects.responses_request import Declared, ResponsesBody
 from demur.daemon.dialects.writer import Json, closing_field, late_failure_text, opening_field
@@ -162,9 +161,7 @@ class ResponsesReply:
             item["namespace"] = namespace
         if not custom:
             return item | {"type": "function_call", "arguments": call.arguments}
-        try:
-            text = msgspec.json.decode(call.arguments, type=dict[str, str])["input"]
-        except (msgspec.DecodeError, KeyError):
+        if not isinstance(text := (as_object(call.arguments) or {}).get("input"), str):
             text = call.arguments
         return item | {"type": "custom_tool_call", "input": text}
 

@@ -6,10 +6,8 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
 
-import msgspec
-
+from demur.arguments import as_object
 from demur.chat import Tool
 from demur.engine.formats.gbnf import Rules, literal
 from demur.engine.formats.notation import Bare, Json
@@ -19,8 +17,9 @@ from demur.engine.formats.values import Values
 
 _QUOTE = '<|"|>'
 _NOT_IN_KEYS = ":,{}[]< "
-_KEY = re.compile(rf"[^{re.escape(_NOT_IN_KEYS)}\x00-\x1f]+")
-_KEY_OR_NONE = re.compile(rf"({_KEY.pattern})\s*:|\bNone\b")
+_IN_KEYS = rf"[^{re.escape(_NOT_IN_KEYS)}\x00-\x1f]"
+_KEY = re.compile(f"{_IN_KEYS}++")
+_KEY_OR_NONE = re.compile(rf"(?<!{_IN_KEYS})({_KEY.pattern})\s*+:|\bNone\b")
 
 
 class Gemma:
@@ -41,10 +40,8 @@ class Gemma:
             return None
         parts[0::2] = [_KEY_OR_NONE.sub(_as_json, part) for part in parts[0::2]]
         parts[1::2] = [json.dumps(part) for part in parts[1::2]]
-        try:
-            return Call(name, msgspec.json.decode("".join(parts), type=dict[str, Any]))
-        except (ValueError, RecursionError, msgspec.DecodeError):
-            return None
+        arguments = as_object("".join(parts))
+        return None if arguments is None else Call(name, arguments)
 
 
 def _as_json(found: re.Match[str]) -> str:

@@ -8,8 +8,7 @@
 import json
 from collections.abc import Mapping
 
-import msgspec
-
+from demur.arguments import as_object
 from demur.chat import Tool
 from demur.engine.formats.gbnf import Rules, literal
 from demur.engine.formats.notation import Json
@@ -34,11 +33,7 @@ class Hermes:
         return f"{newline}? {notation.enclose('{', members, '}')} {newline}?"
 
     def parse(self, body: str, tools: Mapping[str, Tool]) -> Call | None:
-        try:
-            call = msgspec.json.decode(body)
-        except (ValueError, RecursionError, msgspec.DecodeError):
-            return None
-        match call:
+        match as_object(body):
             case {"name": str(name), "arguments": dict(arguments)} if name in tools:
                 return Call(name, arguments)
         return None

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-import msgspec
-
+from demur.arguments import as_object
 from demur.chat import Message, ToolCall
 from demur.engine.formats.habits import Habits
 from demur.engine.formats.marks import Shield
@@ -99,10 +98,8 @@ def _assistant(message: Message, habits: Habits, shield: Shield) -> Turn:
 
 def _arguments(call: ToolCall) -> dict[str, Any]:
     """Templates need an object. Anything else is kept as text, inside one."""
-    try:
-        return msgspec.json.decode(call.arguments.strip() or "{}", type=dict[str, Any])
-    except (ValueError, RecursionError, msgspec.DecodeError):
-        return {"arguments": call.arguments}
+    values = as_object(call.arguments.strip() or "{}")
+    return {"arguments": call.arguments} if values is None else values
 
 
 def _alternating(turns: list[Turn]) -> list[Turn]:
@@ -112,7 +109,7 @@ def _alternating(turns: list[Turn]) -> list[Turn]:
         if turn["role"] == last["role"] != "tool" and "tool_calls" not in last:
             _extend(last, _joined(turn).pop("content"))
             if "reasoning_content" in last and "reasoning_content" in turn:
-                last["reasoning_content"] += "\n\n" + turn.pop("reasoning_content")
+                last.setdefault("more_reasoning", []).append(turn.pop("reasoning_content"))
             last.update(turn)
         else:
             merged.append(turn)
@@ -131,4 +128,6 @@ def _joined(turn: Turn) -> Turn:
     turn.pop("results", None)
     if "more" in turn:
         turn["content"] += "".join(turn.pop("more"))
+    if more := turn.pop("more_reasoning", None):
+        turn["reasoning_content"] = "\n\n".join([turn["reasoning_content"], *more])
     return turn

@@ -15,8 +15,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import msgspec
-
+from demur.arguments import decode
 from demur.chat import Tool
 from demur.engine.formats.gbnf import Rules, choice, literal
 from demur.engine.formats.notation import Bare, Json
@@ -109,8 +108,8 @@ def _read(text: str, shapes: list[Schema]) -> Any:
     if any(text in shape.get("enum", ()) for shape in shapes):
         return text
     try:
-        value = _PYTHON_WORDS[text] if text in _PYTHON_WORDS else msgspec.json.decode(text)
-    except (ValueError, RecursionError, msgspec.DecodeError):
+        value = _PYTHON_WORDS[text] if text in _PYTHON_WORDS else decode(text)
+    except ValueError:
         return text
     return value if not isinstance(value, str) and _fits(value, shapes) else text
 

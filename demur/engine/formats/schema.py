@@ -49,6 +49,7 @@ class SchemaError(ValueError):
 class Shapes:
     def __init__(self, root: Schema) -> None:
         self._root = root
+        self._referred: dict[str, list[Schema]] = {}  # or each level could double the work
 
     def of(self, schema: Schema) -> list[Schema]:
         """Empty if nothing can satisfy the schema."""
@@ -69,7 +70,10 @@ class Shapes:
         if (reference := own.pop("$ref", None)) is not None:
             if reference in following:
                 raise SchemaError(f"defines {reference} as itself")
-            factors.append(self._expand(self._resolve(reference), (*following, reference)))
+            if reference not in self._referred:
+                target = self._resolve(reference)
+                self._referred[reference] = self._expand(target, (*following, reference))
+            factors.append(self._referred[reference])
         for keyword in ("anyOf", "oneOf"):
             if keyword in own:
                 factors.append([s for p in own.pop(keyword) for s in self._expand(p, following)])
@@ -170,7 +174,7 @@ def _merge(left: Schema, right: Schema) -> Schema:
             wider = [{*names, "integer"} if "number" in names else set(names) for names in (a, b)]
             merged[key] = [name for name in dict.fromkeys(a + b) if name in wider[0] & wider[1]]
         elif key == "required":
-            merged[key] = a + b
+            merged[key] = list(dict.fromkeys(a + b))
         elif key in ("properties", "patternProperties"):
             merged[key] = a | b | {n: {"allOf": [a[n], b[n]]} for n in a if b.get(n, a[n]) != a[n]}
         elif key in ("items", "additionalProperties", "propertyNames"):

@@ -46,9 +46,7 @@ class Scribe:
         try:
             return self._write(request.messages, request.options)
         except RecursionError:
-            raise BadRequestError(
-                "A tool's schema or a call's arguments are nested too deeply. Flatten them."
-            ) from None
+            raise BadRequestError("A tool's schema is nested too deeply. Flatten it.") from None
 
     def _write(self, history: Sequence[Message], options: Options) -> Script:
         _check(options)

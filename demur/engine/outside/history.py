@@ -8,45 +8,38 @@ from collections.abc import Sequence
 import msgspec
 from msgspec import structs
 
+from demur.arguments import as_object
 from demur.chat import Message, ToolCall
-
-_OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
 def portable(messages: Sequence[Message]) -> list[Message]:
-    arranged: list[Message] = []
+    arranged: list[tuple[Message, list[str]]] = []  # each with the texts that it is to hold
     for message in messages:
-        if message.role == "system" and arranged:
-            _add_late_system(arranged, message.content)
-        elif all(map(_is_object, message.tool_calls)):
-            arranged.append(message)
+        if message.role != "system" or not arranged:
+            arranged.append((message, [message.content]))
+            continue
+        # Many templates refuse or drop any system message but the first.
+        last, texts = arranged[-1]
+        text = message.content
+        if last.role != "system":
+            text = f"<system>\n{text}\n</system>"
+        if last.role == "assistant":
+            arranged.append((Message("user"), [text]))
         else:
-            calls = tuple(map(_with_object, message.tool_calls))
-            arranged.append(structs.replace(message, tool_calls=calls))
-    return arranged
-
-
-def _add_late_system(arranged: list[Message], text: str) -> None:
-    """Many templates refuse or drop any system message but the first."""
-    last = arranged[-1]
-    text = text if last.role == "system" else f"<system>\n{text}\n</system>"
-    if last.role == "assistant":
-        arranged.append(Message("user", text))
-    else:
-        arranged[-1] = structs.replace(last, content=f"{last.content}\n\n{text}")
-
-
-def _is_object(call: ToolCall) -> bool:
-    try:
-        _OBJECT.decode(call.arguments)
-    except (msgspec.DecodeError, ValueError, RecursionError):
-        return False
-    return True
+            texts.append(text)
+    return [
+        structs.replace(
+            message,
+            content="\n\n".join(texts),
+            tool_calls=tuple(map(_with_object, message.tool_calls)),
+        )
+        for message, texts in arranged
+    ]
 
 
 def _with_object(call: ToolCall) -> ToolCall:
     """One call with broken arguments would have the server refuse every later request."""
-    if _is_object(call):
+    if as_object(call.arguments) is not None:
         return call
     kept = {"arguments": call.arguments} if call.arguments.strip() else {}
     return structs.replace(call, arguments=msgspec.json.encode(kept).decode())
