@@ -13,10 +13,10 @@ from typing import TypeVar
 import msgspec
 from msgspec import structs
 
-from demur.chat import ReplyEvent, Request
+from demur.chat import Request
 from demur.engine import wire
 from demur.engine.build import has_gpu_backend
-from demur.engine.protocol import Description, Draft, Placement, Prepared, Progress
+from demur.engine.protocol import Description, Draft, Emitted, Placement, Prepared, Progress
 from demur.errors import BadRequestError, EngineError
 from demur.forecast.measures import Span
 from demur.hardware.cpu import free_ram_bytes, usable_cores
@@ -73,9 +73,7 @@ class WorkerEngine:
 
         await self._call(wire.Calibrate(), take)
 
-    async def generate(
-        self, draft: Draft, emit: Callable[[ReplyEvent | Progress | Span], None]
-    ) -> None:
+    async def generate(self, draft: Draft, emit: Callable[[Emitted], None]) -> None:
         def take(report: wire.Report) -> None:
             match report:
                 case wire.Step():

@@ -59,6 +59,15 @@ class Progress(Struct, frozen=True, tag=True):
     fraction: float
 
 
+class CallText(Struct, frozen=True, tag=True):
+    """A piece of a tool call that is still being written: to be watched, and never delivered."""
+
+    text: str
+
+
+Emitted = ReplyEvent | CallText | Progress | Span
+
+
 class Draft(Struct):
     """A reply in the making. It is all that is needed to carry on, in any worker."""
 
@@ -109,9 +118,7 @@ class Engine(Protocol):
 
     async def calibrate(self, emit: Callable[[Span], None]) -> None: ...
 
-    async def generate(
-        self, draft: Draft, emit: Callable[[ReplyEvent | Progress | Span], None]
-    ) -> None:
+    async def generate(self, draft: Draft, emit: Callable[[Emitted], None]) -> None:
         """Extend the draft until it is finished or the call is cancelled."""
 
     async def close(self) -> None: ...

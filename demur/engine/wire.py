@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from demur import errors
 from demur.chat import Finish, ReplyEvent, Request
-from demur.engine.protocol import Description, Draft, Placement, Prepared, Progress
+from demur.engine.protocol import CallText, Description, Draft, Placement, Prepared, Progress
 from demur.forecast.measures import Span
 from demur.models.library import ModelFile
 
@@ -65,7 +65,7 @@ class Cached(Struct, tag=True):
 
 class Step(Struct, tag=True, omit_defaults=True):
     token: int
-    events: list[ReplyEvent] = []
+    events: list[ReplyEvent | CallText] = []
     finish: Finish | None = None
 
 

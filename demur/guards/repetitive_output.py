@@ -1,10 +1,11 @@
-"""`repetitive_output`: a reply, or its reasoning, has become a loop of text.
+"""`repetitive_output`: a reply, its reasoning or its tool calls have become a loop of text.
 
 Two signs are watched: the text has an exact period, or its sentences have all been said several
 times before, in any order. Tables, lists and code repeat by nature, so they get far more room.
 """
 
 import re
+from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 from demur.guards.verdict import Verdict
@@ -17,6 +18,7 @@ _PROBE_CHARS = 64
 _PERIODS = 4
 _PROSE_CHARS = 2_000  # of exact repetition, before it is a loop
 _DATA_CHARS = 12_000
+_CALL_CHARS = 32_000
 
 _TIMES_SAID = 3
 _RESAID_CHARS = 4_000
@@ -38,16 +40,12 @@ class _Stretch(NamedTuple):
     renumbered: int = 0
 
 
-class TextWatcher:
-    """Watches one stream of text or reasoning."""
+class Watcher(ABC):
+    """Watches one stream."""
 
     def __init__(self) -> None:
         self._pending = ""
         self._window = ""
-        self._sentence = ""
-        self._said: Recent[int, int] = Recent(2048)
-        self._stretch = _Stretch()
-        self._fenced = False
         self._looping = False
 
     def feed(self, text: str) -> Verdict | None:
@@ -55,12 +53,36 @@ class TextWatcher:
         if len(self._pending) >= _BLOCK_CHARS:
             whole = len(self._pending) - len(self._pending) % _BLOCK_CHARS
             blocks = (self._pending[at : at + _BLOCK_CHARS] for at in range(0, whole, _BLOCK_CHARS))
-            self._looping = self._looping or any(map(self._loops_after, blocks))
+            self._looping = self._looping or any(map(self._take, blocks))
             self._pending = self._pending[whole:]
         return _LOOP if self._looping else None
 
-    def _loops_after(self, block: str) -> bool:
+    def _take(self, block: str) -> bool:
         self._window = self._window[-_WINDOW_CHARS:] + block
+        return self._loops_after(block)
+
+    @abstractmethod
+    def _loops_after(self, block: str) -> bool: ...
+
+
+class CallWatcher(Watcher):
+    """For a reply's tool calls. They hold files, which may repeat in any way but without end."""
+
+    def _loops_after(self, block: str) -> bool:
+        return _period(self._window, _CALL_CHARS) is not None
+
+
+class TextWatcher(Watcher):
+    """For a reply's text, or its reasoning."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._sentence = ""
+        self._said: Recent[int, int] = Recent(2048)
+        self._stretch = _Stretch()
+        self._fenced = False
+
+    def _loops_after(self, block: str) -> bool:
         *sentences, rest = _BREAK.split(self._sentence + block)
         self._sentence = rest[-_MAX_SENTENCE_CHARS:]
         for sentence in filter(str.strip, sentences):
@@ -87,16 +109,21 @@ class TextWatcher:
 
     def _is_periodic(self) -> bool:
         text = self._window
-        if len(text) < _PROSE_CHARS:
-            return False
-        before = text.rfind(text[-_PROBE_CHARS:], -_WINDOW_CHARS // _PERIODS, -1)
-        period = len(text) - _PROBE_CHARS - before
-        if before < 0 or not _repeats(text, period, _PROSE_CHARS):
+        if (period := _period(text, _PROSE_CHARS)) is None:
             return False
         lines = text[-max(2 * period, _PROBE_CHARS) :].split("\n")
         if not self._fenced and any(map(_is_prose, lines[1:-1] or lines)):
             return True
         return _repeats(text, period, _DATA_CHARS)
+
+
+def _period(text: str, at_least: int) -> int | None:
+    """The length of what the text ends by repeating, if that has gone on for so many characters."""
+    if len(text) < at_least:
+        return None
+    before = text.rfind(text[-_PROBE_CHARS:], -_WINDOW_CHARS // _PERIODS, -1)
+    period = len(text) - _PROBE_CHARS - before
+    return period if before >= 0 and _repeats(text, period, at_least) else None
 
 
 def _repeats(text: str, period: int, at_least: int) -> bool:

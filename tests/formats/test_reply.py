@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from demur.chat import Sampling, Tool
-from demur.engine.protocol import Draft
+from demur.engine.protocol import CallText, Draft
 from demur.engine.worker.context import Context
 from demur.engine.worker.reply import Reply
 from demur.errors import BadRequestError
@@ -288,3 +288,13 @@ def test_the_tiny_model_answers_in_the_schema(prompter, real):
     )
     assert finish == "stop"
     assert list(json.loads(text)) == ["path"]
+
+
+def test_an_unfinished_call_is_reported_as_it_is_written(prompter):
+    ours, asked = prompter(QWEN25), request(user("Hi"), tools=TOOLS)
+    reply = Reply(ours, Draft(ours.build(asked), asked.options, 0), 400)
+    begun = '\n{"name": "edit", "arguments": {"path": "a a a'
+    tokens = ours.vocabulary.spell(f"On it.<tool_call>{begun}")
+    events = [event for token in tokens for event in reply.accept(token)]
+    assert "".join(e.text for e in events if isinstance(e, CallText)).endswith(begun)
+    assert summary(events) == ("", "On it.", [])

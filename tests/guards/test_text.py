@@ -1,9 +1,10 @@
+import json
 import random
 import re
 
 import pytest
 
-from demur.guards.repetitive_output import TextWatcher
+from demur.guards.repetitive_output import CallWatcher, TextWatcher
 
 DOUBTS = [
     "Wait, I should check the index first.",
@@ -20,8 +21,8 @@ def prose(sentences, seed=0):
     return " ".join(" ".join(draw.choices(WORDS, k=9)).capitalize() + "." for _ in range(sentences))
 
 
-def cut_at(text, piece=4):
-    watcher = TextWatcher()
+def cut_at(text, piece=4, kind=TextWatcher):
+    watcher = kind()
     ends = range(piece, len(text) + piece, piece)
     return next((end for end in ends if watcher.feed(text[end - piece : end])), None)
 
@@ -65,6 +66,28 @@ def test_a_loop_of_text_is_cut_early(case):
 @pytest.mark.parametrize("case", FINE)
 def test_tables_lists_and_code_are_left_alone(case):
     assert cut_at(FINE[case], piece=50) is None
+
+
+def writing(content):
+    return json.dumps({"path": "a.txt", "content": content})
+
+
+@pytest.mark.parametrize("unit", ["!", "x = x + 1\n", f"{DOUBTS[0]} ", prose(100)], ids=len)
+def test_a_call_that_repeats_without_end_is_cut(unit):
+    assert cut_at(writing(unit * (60_000 // len(unit))), kind=CallWatcher) <= 32_256
+
+
+FILES = FINE | {
+    "a grid of zeros": ("0, " * 100 + "\n") * 100,
+    "a sentence, many times": f"{DOUBTS[0]}\n" * 500,
+    "long runs with something between": "".join(f"[{n}]\n" + "0\n" * 9000 for n in range(9)),
+    "a log": "".join(f"{n} Attempt failed. {DOUBTS[0]}\n" for n in range(5000)),
+}
+
+
+@pytest.mark.parametrize("case", FILES)
+def test_a_call_may_write_a_repetitive_file(case):
+    assert cut_at(writing(FILES[case]), piece=50, kind=CallWatcher) is None
 
 
 @pytest.mark.parametrize("piece", [1, 7, 100, 5000])

@@ -12,12 +12,21 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from demur.chat import Message, ReplyEvent, Request
+from demur.chat import Message, Request
 from demur.engine.outside import launcher
 from demur.engine.outside.body import request_body
 from demur.engine.outside.refusals import RefusedError
 from demur.engine.outside.stream import Assembler
-from demur.engine.protocol import Description, Draft, Placement, Prepared, Progress, Prompt
+from demur.engine.protocol import (
+    CallText,
+    Description,
+    Draft,
+    Emitted,
+    Placement,
+    Prepared,
+    Progress,
+    Prompt,
+)
 from demur.errors import ConfigError, ContextOverflowError, EngineError
 from demur.forecast.measures import Device, Span
 from demur.models.library import Server
@@ -101,16 +110,14 @@ class OutsideEngine:
     async def calibrate(self, emit: Callable[[Span], None]) -> None:
         """Nothing: a server may charge for it, and its first real request measures it as well."""
 
-    async def generate(
-        self, draft: Draft, emit: Callable[[ReplyEvent | Progress | Span], None]
-    ) -> None:
+    async def generate(self, draft: Draft, emit: Callable[[Emitted], None]) -> None:
         assembler, started, first_at, shown = Assembler(), time.monotonic(), None, False
         guessed_cached = self._guess_cached(draft.prompt)
         try:
             async with contextlib.aclosing(self._chunks(draft)) as chunks:
                 async for data in chunks:
                     for event in assembler.take(data):
-                        shown = True
+                        shown |= not isinstance(event, CallText)
                         emit(event)
                     first_at = first_at or (time.monotonic() if assembler.pieces else None)
                     draft.counted = draft.prompt.length, assembler.pieces

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from demur.chat import Finish, Reasoning, Text, ToolCall
 from demur.engine.outside.refusals import RefusedError
+from demur.engine.protocol import CallText
 from demur.errors import EngineError
 
 _BROKEN_OFF = (None, "abort", "error")  # as finish reasons
@@ -70,13 +71,13 @@ class Assembler:
         self._calls: list[_Call] = []
         self._by_index: dict[int | None, _Call] = {}
 
-    def take(self, data: bytes) -> Iterator[Text | Reasoning]:
+    def take(self, data: bytes) -> Iterator[Text | Reasoning | CallText]:
         if data == b"[DONE]":
             self._reason = self._reason or "stop"
             return
         try:
             chunk = _CHUNKS.decode(data)
-        except (msgspec.DecodeError, ValueError) as error:
+        except (msgspec.DecodeError, ValueError, RecursionError) as error:
             raise EngineError(
                 f"The server's answer is no chat completion ({error}). Check its url."
             ) from None
@@ -93,7 +94,7 @@ class Assembler:
             if delta.content:
                 yield Text(delta.content)
             for part in delta.tool_calls or ():
-                self._take_call(part.index, part.function or _Function())
+                yield self._take_call(part.index, part.function or _Function())
 
     def end(self) -> tuple[list[ToolCall], Finish]:
         if self._reason in _BROKEN_OFF:
@@ -105,7 +106,7 @@ class Assembler:
         ]
         return calls, "length" if cut else "tool_calls" if calls else "stop"
 
-    def _take_call(self, index: int | None, function: _Function) -> None:
+    def _take_call(self, index: int | None, function: _Function) -> CallText:
         call = self._by_index.get(index)
         # Some servers give every call the index 0, or none: a new name then starts a new call.
         if call is None or (function.name and any(call.arguments)):
@@ -113,6 +114,6 @@ class Assembler:
             self._by_index[index] = call
         call.name = function.name or call.name
         arguments = function.arguments or ""
-        call.arguments.append(
-            arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
-        )
+        text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
+        call.arguments.append(text)
+        return CallText(text)

@@ -10,7 +10,7 @@ import numpy as np
 from demur.chat import Finish, ReplyEvent, Text, ToolCall
 from demur.engine.formats.marks import HIDE
 from demur.engine.formats.parser import Parser
-from demur.engine.protocol import Draft
+from demur.engine.protocol import CallText, Draft
 from demur.engine.worker.constraint import Constraint
 from demur.engine.worker.context import Logits
 from demur.engine.worker.prompt import Prompter
@@ -20,6 +20,8 @@ from demur.errors import BadRequestError
 
 # When the grammar refuses a draw, these likeliest tokens are tried before the whole vocabulary.
 _SHORTLIST_TOKENS = 512
+
+Events = list[ReplyEvent | CallText]
 
 
 class Reply:
@@ -88,12 +90,15 @@ class Reply:
             return budget.closing(self._tokens)  # there has been no answer yet
         return token
 
-    def accept(self, token: int) -> list[ReplyEvent]:
+    def accept(self, token: int) -> Events:
         self._tokens.append(token)
         if self._vocabulary.is_end(token):
             return self._end([], cut_off=False)
         piece = b"" if token in self._silent else self._vocabulary.piece(token)
-        events = self._parser.feed(self._as_read(token, self._decoder.decode(piece)))
+        text = self._decoder.decode(piece)
+        events: Events = [*self._parser.feed(self._as_read(token, text))]
+        if self._parser.phase == "call":
+            events.append(CallText(text))
         self._constraint.follow(token)
         for index, event in enumerate(events):
             if isinstance(event, ToolCall):
@@ -108,7 +113,7 @@ class Reply:
             return self._end(events, cut_off=True)
         return events
 
-    def _end(self, events: list[ReplyEvent], *, cut_off: bool) -> list[ReplyEvent]:
+    def _end(self, events: Events, *, cut_off: bool) -> Events:
         last = self._parser.end(cut_off=cut_off)
         if self._calls or self._options.tool_choice == "required":
             last = [event for event in last if not isinstance(event, Text)]  # half of an opener
@@ -116,7 +121,7 @@ class Reply:
             self.finish = "length"
         else:
             self.finish = "tool_calls" if self._calls else "stop"
-        return events + last
+        return [*events, *last]
 
     def _as_read(self, token: int, text: str) -> str:
         free = not self._constraint.in_charge and self._parser.phase != "call"
