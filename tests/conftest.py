@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from demur.config import Settings
 from demur.models.download import fetch, plan_download
@@ -13,6 +14,13 @@ from tests.harness import Home
 from tests.random_models import write_model
 from tests.templates import template
 from tests.upstream import Say, Upstream
+
+# Every run tries the same examples. `--hypothesis-profile=thorough` tries many new ones.
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+settings.register_profile("thorough", settings(), derandomize=False, max_examples=3000)
 
 
 @pytest.fixture(scope="session")

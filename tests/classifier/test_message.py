@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from demur.classifier.message import classify_message, explain_message
@@ -186,7 +186,6 @@ GRAMMAR = (
 MESSAGES = st.text() | st.lists(st.sampled_from(GRAMMAR.split(" "))).map(" ".join)
 
 
-@settings(max_examples=300, deadline=None)
 @given(MESSAGES, st.none() | MESSAGES)
 def test_any_text_gets_a_verdict_and_one_line_of_explanation(text, previous):
     assert 0 <= classify_message(text, previous).p_action <= 1

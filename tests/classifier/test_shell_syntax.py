@@ -3,13 +3,11 @@
 import shlex
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from demur.classifier.action import classify_call, classify_command
 from demur.classifier.action.syntax import parse
-
-seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 
 FRAGMENTS = [
     *"'\"`\\(){}[]<>|&;#$!*=~\n\t -",
@@ -110,7 +108,6 @@ def test_a_fault_in_the_classifier_is_logged_and_put_to_a_person(monkeypatch, ca
     assert "ZeroDivisionError" in caplog.text
 
 
-@seeded
 @given(st.one_of(noise, st.text()))
 def test_any_text_gets_a_verdict_with_a_reason_of_one_line(text):
     for action in (classify_command(text), classify_call(text, text, text)):
@@ -119,13 +116,11 @@ def test_any_text_gets_a_verdict_with_a_reason_of_one_line(text):
         assert "\n" not in action.why
 
 
-@seeded
 @given(st.lists(words, max_size=4))
 def test_quoted_words_come_back_as_they_were(arguments):
     assert [list(c.words) for c in parse(shlex.join(["ls", *arguments]))] == [["ls", *arguments]]
 
 
-@seeded
 @given(st.lists(words, max_size=3), st.sampled_from([";", "&&", "||", "|", "&", "\n"]), st.data())
 def test_a_delete_is_found_however_it_is_wrapped(arguments, joint, data):
     line = f"{shlex.join(['echo', *arguments])} {joint} rm x"

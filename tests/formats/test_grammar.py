@@ -1,11 +1,12 @@
 """Schemas, as llama.cpp's own matcher enforces them."""
 
+import contextlib
 import json
 import re
 from decimal import Decimal
 
 import pytest
-from hypothesis import given, seed, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from demur.chat import Options, Tool
@@ -123,8 +124,6 @@ def test_a_tool_with_no_schema_takes_no_arguments(judge, kind):
     assert not allows(kind.opener + BODIES[kind]({"a": 1}) + kind.closer)
 
 
-@seed(3)
-@settings(max_examples=60, deadline=None, database=None)
 @given(st.sampled_from([0, 2]), st.lists(st.integers(-1200, 1200), min_size=6, max_size=6))
 def test_exactly_the_numbers_between_the_bounds_are_allowed(judge, places, drawn):
     low, high = sorted(drawn[:2])
@@ -134,6 +133,34 @@ def test_exactly_the_numbers_between_the_bounds_are_allowed(judge, places, drawn
         number = Decimal(count).scaleb(-places)
         for text in (f"{number:f}", f"{number.normalize():f}"):
             assert allows(text) == (low <= count <= high), text
+
+
+def test_a_definition_that_is_referred_to_many_times_is_read_once(judge):
+    levels = {f"n{n}": {"allOf": [{"$ref": f"#/$defs/n{n + 1}"}] * 2} for n in range(60)}
+    allows = judge(response_schema={"$ref": "#/$defs/n0", "$defs": levels | {"n60": INTEGER}})
+    assert (allows("7"), allows("true")) == (True, False)
+
+
+KEYWORDS = """
+    type properties required items prefixItems enum const anyOf allOf $ref pattern minimum
+    exclusiveMaximum minLength maxLength minItems maxItems additionalProperties propertyNames
+    patternProperties nullable not object array string integer number # #/items ( a+
+"""
+SCHEMA_WORDS = st.sampled_from(KEYWORDS.split())
+SCHEMA_JUNK = st.recursive(
+    SCHEMA_WORDS | st.sampled_from([None, True, False, 0, 1, 3, -1, 2.5, 1e300, 2**63, ""]),
+    lambda inner: st.dictionaries(SCHEMA_WORDS, inner, max_size=4) | st.lists(inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@given(st.dictionaries(SCHEMA_WORDS, SCHEMA_JUNK, max_size=4))
+def test_any_schema_gives_a_grammar_or_is_refused(schema):
+    tools = (Tool("f", "", schema), Tool("g", "", {"properties": {"value": schema}}))
+    asked = [(Options(tools=(tool,)), kind()) for tool in tools for kind in BODIES]
+    for options, form in [*asked, (Options(response_schema=schema), None)]:
+        with contextlib.suppress(BadRequestError):
+            assert answer_grammar(options, form).startswith("root ::= ")
 
 
 def test_a_response_keeps_the_order_of_its_schema(judge):

@@ -1,7 +1,7 @@
 from itertools import pairwise
 
 import pytest
-from hypothesis import given, seed, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from demur.chat import Text, ToolCall
@@ -28,8 +28,6 @@ def read(*pieces, cut_off=False, **setup):
 
 
 @pytest.mark.parametrize(("form", "thought", "call"), STYLES)
-@seed(1)
-@settings(max_examples=200, deadline=None, database=None)
 @given(data=st.data())
 def test_the_result_is_the_same_however_the_text_is_cut(form, thought, call, data):
     whole = [call, *thought, form.opener, form.closer, "STOP", "abc"]

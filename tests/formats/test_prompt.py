@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, seed, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from demur.chat import Tool
@@ -80,8 +80,6 @@ def test_a_quoted_marker_of_the_generic_form_has_other_tokens_than_a_real_one(pr
 
 
 @pytest.mark.parametrize(("name", "kind"), [(QWEN35, "tags"), (GEMMA, "tags"), (PHI, "spm")])
-@seed(2)
-@settings(max_examples=40, deadline=None, database=None)
 @given(st.lists(st.sampled_from([*"<>[ \n/a", "the", "<table>", "é", "😀"])).map("".join))
 def test_ordinary_text_has_the_tokens_of_one_pass_over_the_prompt(prompter, name, kind, text):
     ours = prompter(name, kind)

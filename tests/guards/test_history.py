@@ -4,7 +4,7 @@ import gc
 import tracemalloc
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from demur.chat import Message, ToolCall
@@ -166,7 +166,6 @@ _MESSAGES = st.builds(
 )
 
 
-@settings(max_examples=150, deadline=None)
 @given(st.lists(_MESSAGES, max_size=12))
 def test_no_history_is_too_malformed(messages):
     for _, verdict in replay(messages, Settings(), Workspace()).raised:
