@@ -6,7 +6,10 @@ import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import closing
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -23,6 +26,7 @@ from demur.errors import DemurError
 from demur.units import parse_duration
 
 _ASSUMED_CONTEXT = 32_768
+_RETRY_S = 0.1
 
 
 def launch(
@@ -55,12 +59,11 @@ def launch(
         "allow_s": allow,
         "needs_call": name == "mini",
     }
-    # The key is good for as long as this connection is open.
-    with (
-        closing(daemon.events("/v1/sessions", wanted)) as held,
-        tempfile.TemporaryDirectory() as scratch,
-    ):
-        session = next(held)
+    # The key is good for as long as this connection is open, which is until this process ends.
+    session = next(held := daemon.events("/v1/sessions", wanted))
+    again = wanted | {"id": session["id"], "key": session["key"]}
+    threading.Thread(target=_keep_key, args=(held, again), daemon=True).start()
+    with tempfile.TemporaryDirectory() as scratch:
         context = session["context"] or _ASSUMED_CONTEXT
         setup = recipe(Endpoint(session["url"], session["key"], context, Path(scratch)))
         if setup.caveat:
@@ -69,6 +72,16 @@ def launch(
     runs = daemon.get(f"/v1/runs?limit=1000&session={session['id']}")
     note("\n".join(map(run_line, runs)) or f"{name} sent demur no request.")
     raise typer.Exit(HANDED_BACK if runs and runs[-1]["stop_reason"] else code)
+
+
+def _keep_key(held: Iterator[object], session: object) -> None:
+    """A daemon that is restarted is given the key again. One that was stopped is left so."""
+    while True:
+        with suppress(DemurError):
+            for _ in held:
+                pass
+        time.sleep(_RETRY_S)
+        held = Connection(start=False).events("/v1/sessions", session)
 
 
 def _without_own_options(command: list[str]) -> tuple[list[str], dict[str, str]]:

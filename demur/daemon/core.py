@@ -11,6 +11,7 @@ from demur.daemon.accounts import Accounts
 from demur.daemon.enforcer import Enforcer
 from demur.daemon.events import Events
 from demur.daemon.guard_api import GuardApi
+from demur.daemon.intake import Intake
 from demur.daemon.live_settings import LiveSettings
 from demur.daemon.notifier import Notifier
 from demur.daemon.pipeline import Pipeline
@@ -83,8 +84,10 @@ class Daemon:
             user_at_work=self._turns.user_at_work,
             pause=self.host.pause,
         )
+        self.intake = Intake()
         self.pipeline = Pipeline(
             settings=self.settings,
+            intake=self.intake,
             runs=self.runs,
             quoter=quoter,
             turns=self._turns,
@@ -138,7 +141,7 @@ class Daemon:
 
     async def close(self) -> None:
         await self.scheduled.close()
-        await self.pipeline.close()
+        await self.intake.close()
         await self.host.unload()
         await self.notifier.close()
         await self.sharing.close()

@@ -1,19 +1,19 @@
 """A request's way: run -> classify -> guards -> generate -> guards -> [ask] -> reply -> ledger."""
 
 import asyncio
-import logging
 import time
 from typing import NamedTuple
 
 from msgspec import structs
 
 from demur.chat import Finish, Message, Request, Scores, Text
-from demur.daemon import capacity, no_action, notes
+from demur.daemon import no_action, notes
 from demur.daemon.callers import Caller
 from demur.daemon.enforcer import Audience, Enforcer
 from demur.daemon.events import Events
 from demur.daemon.feed import Feed
 from demur.daemon.hearing import hear, is_final
+from demur.daemon.intake import Intake
 from demur.daemon.job import Accepted, Card, Job, Outcome, message_of
 from demur.daemon.live_settings import LiveSettings
 from demur.daemon.log import log_once
@@ -22,12 +22,10 @@ from demur.daemon.records import lesson_of, request_row, run_row
 from demur.daemon.run import HandBack, Stop
 from demur.daemon.runs import Runs
 from demur.daemon.turns import Turns
-from demur.errors import DemurError, QueueFullError, RunStoppedError
+from demur.errors import RunStoppedError
 from demur.fingerprint import Fingerprinter
 from demur.forecast.quote import Cost, Quote
 from demur.ledger.store import Ledger
-
-_log = logging.getLogger(__name__)
 
 
 class LastTask(NamedTuple):
@@ -41,6 +39,7 @@ class Pipeline:
         self,
         *,
         settings: LiveSettings,
+        intake: Intake,
         runs: Runs,
         quoter: Quoter,
         turns: Turns,
@@ -58,7 +57,7 @@ class Pipeline:
         self._ledger = ledger
         self._events = events
         self._fingerprint = fingerprint
-        self._open: dict[asyncio.Task[None], tuple[object, Feed]] = {}
+        self._intake = intake
 
     async def estimate(self, request: Request, caller: Caller) -> tuple[str, Quote, Scores]:
         model, (said, scores) = self._settings.library.find(request.model), hear(request.messages)
@@ -74,37 +73,15 @@ class Pipeline:
         request = _for_the_model(request, caller)
         fingerprint = self._fingerprint(request)
         key = fingerprint, caller.group, caller.run, caller.session
-        for other, feed in self._open.values():
+        for feed in self._intake.held(key) if caller.wait else ():
             # While a nameless client still waits, this is its twin, and one yes is not for two.
-            retry = feed.unread or caller.run or caller.session
-            if other == key and feed.held and caller.wait and retry:
+            if feed.unread or caller.run or caller.session:
                 return feed
-        if len(self._open) >= capacity.OPEN_REQUESTS:
-            raise QueueFullError(
-                f"{capacity.OPEN_REQUESTS:,} requests are already waiting. Send fewer at a time."
-            )
-        feed = Feed()
-        task = asyncio.create_task(self._serve(request, caller, fingerprint, feed))
-        self._open[task], feed.on_abandoned = (key, feed), task.cancel
-        task.add_done_callback(self._open.pop)
-        return feed
 
-    async def close(self) -> None:
-        for task in self._open:
-            task.cancel()
-        await asyncio.gather(*self._open, return_exceptions=True)
+        async def work(feed: Feed) -> Outcome:
+            return await self._run(await self._admit(request, caller, fingerprint, feed))
 
-    async def _serve(self, request: Request, caller: Caller, fingerprint: str, feed: Feed) -> None:
-        try:
-            feed.tell(await self._run(await self._admit(request, caller, fingerprint, feed)))
-        except DemurError as error:
-            feed.tell(error)
-        except asyncio.CancelledError:
-            feed.tell(DemurError("The daemon is shutting down. Try again."))
-            raise
-        except Exception as error:
-            _log.exception("A request failed")
-            feed.tell(DemurError(f"A fault in demur ({type(error).__name__}). Its log has more."))
+        return self._intake.start(work, key)
 
     async def _admit(self, request: Request, caller: Caller, fingerprint: str, feed: Feed) -> Job:
         arrived = time.monotonic()
@@ -216,6 +193,5 @@ class Pipeline:
 
 
 def _for_the_model(request: Request, caller: Caller) -> Request:
-    capacity.check_size(request)
     request = notes.without_notes(request)
     return request if caller.needs_call else no_action.offered(request)

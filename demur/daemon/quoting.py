@@ -10,6 +10,7 @@ from demur.errors import ContextOverflowError
 from demur.forecast.cues import read_cues
 from demur.forecast.forecaster import Forecaster, Workload
 from demur.forecast.quote import Quote
+from demur.guards.cost import ALLOWANCE_TOKENS
 from demur.ledger.store import Ledger
 from demur.models.library import Model
 from demur.scheduler.host import Host
@@ -21,6 +22,10 @@ class Offer(NamedTuple):
     work: Workload
     description: Description
     forecaster: Forecaster
+
+    def size_s(self, size: Size) -> float:
+        """The time that a task of this size takes on this model and device."""
+        return self.forecaster.writing_s(ALLOWANCE_TOKENS[size], 0)
 
     async def requote(self, engine: Engine) -> Quote:
         """For what is left of the draft."""

@@ -64,7 +64,7 @@ async def _run(paths: Paths) -> None:
             await stopping.wait()
             notify("STOPPING=1")
             await site.stop()
-        await daemon.pipeline.close()  # first, so that each client is told why its reply ends
+        await daemon.intake.close()  # first, so that each client is told why its reply ends
     finally:
         await runner.cleanup()
         await port.close()

@@ -10,10 +10,9 @@ from demur.daemon.live_settings import LiveSettings
 from demur.daemon.quoting import Quoter
 from demur.daemon.run import HandBack
 from demur.daemon.runs import Runs
-from demur.errors import DemurError
 from demur.forecast.quote import Cost
 from demur.forecast.task import task_quote
-from demur.guards.cost import ALLOWANCE_TOKENS, allowance_s, cost_gate
+from demur.guards.cost import allowance_s, cost_gate
 from demur.guards.spend import never_measured
 from demur.ledger.store import Ledger
 
@@ -28,17 +27,11 @@ class TaskQuoter:
         self._enforcer = enforcer
         self._ledger = ledger
 
-    async def serve(self, request: Request, caller: Caller, feed: Feed) -> None:
+    async def serve(self, request: Request, caller: Caller, feed: Feed) -> Outcome:
         """`request` is the run's first. It is answered as an empty reply, or with a card."""
-        try:
-            await self._gate(request, caller, feed)
-        except DemurError as error:
-            feed.tell(error)
-
-    async def _gate(self, request: Request, caller: Caller, feed: Feed) -> None:
         run, model = self._runs.get(caller.run or ""), self._settings.library.find(request.model)
         offer = await self._quoter.offer(model, request, run.size)
-        size_s = offer.forecaster.writing_s(ALLOWANCE_TOKENS[run.size], 0)
+        size_s = offer.size_s(run.size)
         past_s = self._ledger.task_seconds(offer.description.profile, run.client, run.size)
         quote = task_quote(offer.quote, size_s, past_s)
         budget, audience = run.budget, Audience(run.said, caller.wait, feed.tell)
@@ -61,4 +54,4 @@ class TaskQuoter:
             stop.verdict.reason if stop else None,
         )
         scores, nothing = hear(request.messages).scores, Cost(0.0, None, None, 0, 0, 0)
-        feed.tell(Outcome(reply, "stop", reason, None, scores, quote, nothing))
+        return Outcome(reply, "stop", reason, None, scores, quote, nothing)

@@ -19,7 +19,7 @@ from demur.daemon.shift import Shift
 from demur.engine.protocol import Engine
 from demur.forecast.measures import Span
 from demur.forecast.quote import Quote
-from demur.guards.cost import ALLOWANCE_TOKENS, allowance_s, cost_gate
+from demur.guards.cost import allowance_s, cost_gate
 from demur.guards.spend import Spend, headroom, money
 from demur.guards.verdict import Verdict
 from demur.ledger.store import Ledger
@@ -196,8 +196,7 @@ class Turns:
 
     def _set_allowance(self, job: Job) -> None:
         run, settings = job.run, self._settings.current.budget
-        size_s = job.offer.forecaster.writing_s(ALLOWANCE_TOKENS[run.size], 0)
-        run.budget.allowance_s = allowance_s(size_s, settings)
+        run.budget.allowance_s = allowance_s(job.offer.size_s(run.size), settings)
         run.batch.budget.allowance_s = settings.ask_over
 
 

@@ -2,8 +2,11 @@
 
 import asyncio
 import contextlib
+import ctypes
+import signal
 import sys
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import msgspec
 import psutil
@@ -16,6 +19,7 @@ from demur.units import format_duration
 
 _BEYOND_BUDGET_S = 1800.0  # the budget counts engine time alone, not commands or the queue
 _GRACE_S = 10.0
+_SET_PARENT_DEATH_SIGNAL = 1
 _SUMMARY_CHARS = 600
 
 
@@ -39,6 +43,8 @@ async def run_child(
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
             start_new_session=True,
+            # Or it would outlive a daemon that is killed, and overlap the next one's run of it.
+            preexec_fn=partial(ctypes.CDLL(None).prctl, _SET_PARENT_DEATH_SIGNAL, signal.SIGTERM),
         )
     except (OSError, ValueError) as error:
         return Result("error", str(error))

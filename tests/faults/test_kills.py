@@ -4,11 +4,15 @@ import json
 import os
 import signal
 import sqlite3
+import subprocess
 from contextlib import closing
 
+import httpx2
+import psutil
 import pytest
 
 from demur.client import DaemonError, Guard, HandedBackError
+from demur.engine.outside.launcher import free_port
 from demur.errors import DemurError
 from tests.harness import ENDLESS, NEVER_END, STORY, gone, text_of, until, user
 from tests.upstream import call
@@ -58,27 +62,28 @@ def test_a_worker_killed_under_a_parked_reply_loses_none_of_it(home, meanwhile):
 
 
 def test_a_killed_daemon_leaves_no_worker_and_remembers_what_was_spent(home, meanwhile):
-    session = {"X-Demur-Session": "mine", "X-Demur-Limit": "time=4s"}
-    reply = meanwhile(home.start().chat, STORY, session, **ENDLESS | {"temperature": 1})
+    home.start().chat("Hi")
+    session = {"X-Demur-Session": "mine", "X-Demur-Limit": "time=3s"}
+    reply = meanwhile(home.chat, STORY, session, **ENDLESS | {"temperature": 1})
     worker = home.generating()
-    until(lambda: home.rows("runs")[0]["spent_s"] > 1.5)
+    until(lambda: home.rows("runs")[-1]["spent_s"] > 0.9)
     home.kill()
     with pytest.raises(DemurError, match="went away"):
         reply.result()
     until(lambda: gone(worker))
     assert home.paths.socket.exists()
 
-    [run] = json.loads(home.run("runs", "--json").stdout)
+    _, run = json.loads(home.run("runs", "--json").stdout)
     assert run["stop_reason"] == "interrupted"
-    assert run["spent_s"] > 1.5
+    assert run["spent_s"] > 0.9
     assert run["reply_tokens"] > 0
-    assert home.rows("requests")[0]["outcome"] == "interrupted"
+    assert home.rows("requests")[-1]["outcome"] == "interrupted"
     with closing(sqlite3.connect(home.paths.ledger)) as ledger:
         assert ledger.execute("pragma integrity_check").fetchall() == [("ok",)]
 
     again = home.chat(STORY, {"X-Demur-Session": "mine"}, **ENDLESS | {"temperature": 1})["demur"]
     assert (again["run"], again["stop_reason"]) == (run["id"], "budget_exceeded")
-    assert home.rows("runs")[0]["spent_s"] > run["spent_s"]
+    assert home.rows("runs")[-1]["spent_s"] > 2.9
 
 
 def test_an_open_question_dies_with_the_daemon_and_is_asked_again(upstreamed, meanwhile):
@@ -121,6 +126,40 @@ def test_a_nameless_agent_finds_its_run_and_its_limit_after_a_restart(upstreamed
     home.start()
     assert step()["stop_reason"] == "cancelled"
     assert json.loads(home.rows("runs")[0]["limits"])["tokens"] == 5000
+
+
+def test_a_launched_agents_key_is_good_with_the_next_daemon(upstreamed):
+    home = upstreamed
+    home.configure(f"port = {free_port()}")
+    script = 'echo "$OPENAI_BASE_URL $OPENAI_API_KEY"; read line'
+    launch = home.start().spawn("launch", "sh", "-c", script, stdin=subprocess.PIPE)
+    url, key = launch.stdout.readline().split()
+
+    def ask():
+        body, headers = {"messages": [user("Hi")]}, {"Authorization": f"Bearer {key}"}
+        reply = httpx2.post(f"{url}/chat/completions", json=body, headers=headers, trust_env=False)
+        return reply.is_success and reply.json()["demur"]["run"]
+
+    run = ask()
+    home.kill()
+    home.start()
+    assert until(ask) == run
+    assert run in launch.communicate("\n")[1]
+
+
+def test_a_scheduled_agent_does_not_outlive_the_daemon(upstreamed, tmp_path):
+    home = upstreamed
+    home.configure(
+        f'[[tasks]]\nname = "t"\nprompt = "Run the build."\nfolder = "{tmp_path}"\nevery = "1d"'
+    )
+    home.start().chat("Hi")
+    home.upstream.script.append(call("shell", command="sleep 100"))
+    home.api.post("/v1/tasks/t/run", {})
+    daemon = psutil.Process(home.status()["pid"])
+    until(lambda: "sleep" in [child.name() for child in daemon.children(recursive=True)], 20)
+    children = daemon.children(recursive=True)
+    home.kill()
+    until(lambda: all(gone(child.pid) for child in children), 20)
 
 
 def test_a_reservation_stands_against_the_days_limit_after_a_restart(upstreamed):

@@ -4,6 +4,7 @@ from aiohttp import web
 from msgspec import structs
 
 from demur.chat import Request
+from demur.daemon.capacity import check_size
 from demur.daemon.dialects import messages_reply
 from demur.daemon.dialects.chat_reply import ChatReply
 from demur.daemon.dialects.chat_request import ChatBody
@@ -48,7 +49,7 @@ async def messages(request: web.Request) -> web.StreamResponse:
 
 @routes.post("/v1/messages/count_tokens")
 async def count_tokens(request: web.Request) -> web.Response:
-    asked = _permitted(request, (await read_json(request, MessagesBody)).request())
+    asked = permitted(request, (await read_json(request, MessagesBody)).request())
     tokens = await request.app[DAEMON].pipeline.count_tokens(asked, request[CALLER])
     return json_response({"input_tokens": tokens})
 
@@ -57,7 +58,7 @@ async def count_tokens(request: web.Request) -> web.Response:
 async def estimate(request: web.Request) -> web.Response:
     body, pipeline = await read_json(request, ChatBody), request.app[DAEMON].pipeline
     model, quote, scores = await pipeline.estimate(
-        _permitted(request, body.request()), request[CALLER]
+        permitted(request, body.request()), request[CALLER]
     )
     return json_response(structs.asdict(quote) | {"model": model, "scores": scores})
 
@@ -81,12 +82,12 @@ def error_response(request: web.Request, error: DemurError) -> web.Response:
 async def _serve(
     request: web.Request, asked: Request, writer: Writer, *, stream: bool
 ) -> web.StreamResponse:
-    feed = request.app[DAEMON].pipeline.submit(_permitted(request, asked), request[CALLER])
-    with feed.reading() as updates:
-        return await relay(request, updates, writer, stream=stream)
+    feed = request.app[DAEMON].pipeline.submit(permitted(request, asked), request[CALLER])
+    return await relay(request, feed, writer, stream=stream)
 
 
-def _permitted(request: web.Request, asked: Request) -> Request:
+def permitted(request: web.Request, asked: Request) -> Request:
+    check_size(asked)
     caller = request[CALLER]
     if caller.model:
         return structs.replace(asked, model=caller.model)

@@ -1,13 +1,13 @@
 """The endpoints for demur's own agent, and for scheduled tasks."""
 
-import asyncio
+from functools import partial
 
 from aiohttp import web
 
 from demur.daemon.dialects.chat_reply import ChatReply
 from demur.daemon.dialects.chat_request import ChatBody
-from demur.daemon.feed import Feed
 from demur.daemon.http.context import CALLER, DAEMON
+from demur.daemon.http.inference import permitted
 from demur.daemon.http.relay import relay
 from demur.daemon.wire import json_response, read_json
 
@@ -16,16 +16,10 @@ routes = web.RouteTableDef()
 
 @routes.post("/v1/task-quote")
 async def task_quote(request: web.Request) -> web.StreamResponse:
-    body, feed = await read_json(request, ChatBody), Feed()
-    quoting = request.app[DAEMON].task_quoter.serve(body.request(), request[CALLER], feed)
-    task = asyncio.create_task(quoting)
-    try:
-        with feed.reading() as updates:
-            return await relay(
-                request, updates, ChatReply(usage_chunk=False), stream=bool(body.stream)
-            )
-    finally:
-        task.cancel()
+    body, daemon = await read_json(request, ChatBody), request.app[DAEMON]
+    quoting = partial(daemon.task_quoter.serve, permitted(request, body.request()), request[CALLER])
+    feed, writer = daemon.intake.start(quoting), ChatReply(usage_chunk=False)
+    return await relay(request, feed, writer, stream=bool(body.stream))
 
 
 @routes.get("/v1/tasks")

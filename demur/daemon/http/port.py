@@ -3,32 +3,21 @@
 import asyncio
 import hmac
 import logging
-import secrets
 import socket
-from typing import Annotated
 
 from aiohttp import web
-from msgspec import Meta, Struct
 
 from demur.daemon.callers import Caller, caller_from
+from demur.daemon.capacity import OPEN_REQUESTS
 from demur.daemon.core import Daemon
 from demur.daemon.http import inference, metrics
 from demur.daemon.http.app import make_app, start_runner
-from demur.daemon.wire import open_stream, read_json, sse
+from demur.daemon.http.launches import Launches
 from demur.errors import ConfigError, ForbiddenError, UnauthorizedError
-from demur.keys import new_key, stored_key
+from demur.keys import stored_key
 
 _log = logging.getLogger(__name__)
 _ADDRESS = "127.0.0.1"
-_BACKLOG = 1024
-
-
-class _Launch(Struct):
-    client: Annotated[str, Meta(max_length=200)]
-    folder: Annotated[str, Meta(pattern="^/")]
-    model: str | None = None
-    allow_s: Annotated[float, Meta(ge=0)] = 0.0
-    needs_call: bool = False
 
 
 class Port:
@@ -37,7 +26,7 @@ class Port:
         self._runner: web.AppRunner
         self._serving: asyncio.Task[None] | None = None
         self._wanted: int | None = None
-        self._launches: dict[str, tuple[str, _Launch]] = {}  # by key: the session, and its terms
+        self.launches = Launches(daemon, self._url)
 
     async def open(self) -> None:
         """Serve the port that the config names, now and after each edit."""
@@ -60,12 +49,6 @@ class Port:
             await asyncio.wait([serving])
         await self._runner.cleanup()
 
-    def session_routes(self) -> web.RouteTableDef:
-        """For the socket: a key that tells demur who is calling, and from which folder."""
-        routes = web.RouteTableDef()
-        routes.post("/v1/sessions")(self._hold_session)
-        return routes
-
     def _follow_settings(self) -> None:
         """If the port is taken, the socket serves all the same."""
         setting = self._daemon.settings.current.port
@@ -82,13 +65,13 @@ class Port:
 
     def _listen(self, port: int) -> None:
         """Bound at once, so that the request which took up an edit already sees the new port."""
-        listener = socket.create_server((_ADDRESS, port), backlog=_BACKLOG)
+        listener = socket.create_server((_ADDRESS, port), backlog=OPEN_REQUESTS)
         self._daemon.port = listener.getsockname()[1]
         self._serving = asyncio.create_task(self._serve(listener))
         self._serving.add_done_callback(lambda _: listener.close())
 
     async def _serve(self, listener: socket.socket) -> None:
-        await (site := web.SockSite(self._runner, listener, backlog=_BACKLOG)).start()
+        await (site := web.SockSite(self._runner, listener, backlog=OPEN_REQUESTS)).start()
         try:
             await asyncio.Event().wait()
         finally:
@@ -100,27 +83,15 @@ class Port:
             self._serving.cancel()
         self._serving = self._daemon.port = None
 
-    async def _hold_session(self, request: web.Request) -> web.StreamResponse:
-        daemon, launch = self._daemon, await read_json(request, _Launch)
-        if daemon.settings.current.port is False:
+    def _url(self) -> str:
+        """For an agent, which needs some port even if the configured one is taken."""
+        if self._daemon.settings.current.port is False:
             raise ConfigError(
                 "Agents need the loopback port. Remove `port = false` from the config."
             )
-        if daemon.port is None:
+        if self._daemon.port is None:
             self._listen(0)
-        model = daemon.settings.library.find(launch.model)
-        async with daemon.host.engine(model) as engine:
-            context = (await engine.start()).context
-        launch.model, key, session = model.name, new_key(), secrets.token_hex(6)
-        self._launches[key] = session, launch
-        try:
-            response = await open_stream(request, "text/event-stream")
-            url = f"http://{_ADDRESS}:{daemon.port}"
-            await response.write(sse({"id": session, "key": key, "url": url, "context": context}))
-            await asyncio.Event().wait()  # cancelled when the client leaves
-        finally:
-            del self._launches[key]
-        return response
+        return f"http://{_ADDRESS}:{self._daemon.port}"
 
     def _admit(self, request: web.Request) -> Caller:
         if self._daemon.port is None:
@@ -142,7 +113,7 @@ class Port:
                 hmac.compare_digest(key.encode(), o.encode(errors="replace")) for o in offered
             )
 
-        launched = next(filter(holds, self._launches), None)
+        launched = next((launch for launch in self.launches.held if holds(launch.key)), None)
         if launched is None and not holds(stored_key(self._daemon.settings.paths.token)):
             raise UnauthorizedError("The API key is missing or wrong. `demur token` prints it.")
         # Its limits may be tightened from here, and never loosened.
@@ -151,13 +122,4 @@ class Port:
             return caller._replace(group=f"port {caller.client}")
         if request.path == metrics.PATH:
             raise ForbiddenError("An agent's key is for inference. Metrics need `demur token`.")
-        session, launch = self._launches[launched]
-        return caller._replace(
-            client=launch.client,
-            group=session,
-            session=session,
-            folder=launch.folder,
-            allow_s=launch.allow_s,
-            needs_call=launch.needs_call,
-            model=launch.model,
-        )
+        return launched.terms_for(caller)

@@ -7,6 +7,7 @@ import msgspec
 from aiohttp import web
 
 from demur.daemon.dialects.writer import Writer
+from demur.daemon.feed import Feed
 from demur.daemon.job import Accepted, Outcome, Update
 from demur.daemon.questions import Question
 from demur.daemon.wire import json_response, open_stream
@@ -19,15 +20,22 @@ Updates = asyncio.Queue[Update]
 
 
 async def relay(
-    request: web.Request, updates: Updates, reply: Writer, *, stream: bool
+    request: web.Request, feed: Feed, reply: Writer, *, stream: bool
 ) -> web.StreamResponse:
-    first = await updates.get()
-    if isinstance(first, DemurError):
-        raise first
-    assert isinstance(first, Accepted)
-    reply.accept(first)
-    if not stream:
+    with feed.reading() as updates:
+        first = await updates.get()
+        if isinstance(first, DemurError):
+            raise first
+        assert isinstance(first, Accepted)
+        reply.accept(first)
+        if stream:
+            return await _streamed(request, first, updates, reply)
         return await _whole(request, updates, reply)
+
+
+async def _streamed(
+    request: web.Request, first: Accepted, updates: Updates, reply: Writer
+) -> web.StreamResponse:
     # One more update first: if it is a server's refusal, it can still have its own status.
     update = await _next(updates, _KEEP_ALIVE_S)
     if isinstance(update, DemurError):

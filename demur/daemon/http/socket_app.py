@@ -16,7 +16,7 @@ def make_socket_app(daemon: Daemon, port: Port) -> web.Application:
         guard.routes,
         own.routes,
         metrics.routes,
-        port.session_routes(),
+        port.launches.routes,
     ]
     return make_app(daemon, tables, _admit)
 
