@@ -1,10 +1,7 @@
-"""What demur itself costs: time before the first token, a command's start, and sitting idle."""
+"""What demur itself costs: time before the first token, and sitting idle."""
 
 import argparse
-import json
 import sqlite3
-import subprocess
-import sys
 import time
 from contextlib import closing
 from pathlib import Path
@@ -27,22 +24,6 @@ def added_to_first_token_ms(server):
     return 1000 * median(wait - read for wait, read in zip(waits[-50:], reads[-50:], strict=True))
 
 
-def command_ms(server, *arguments, stdin=lambda number: ""):
-    times = []
-    for number in range(20):
-        started = time.perf_counter()
-        command = [Path(sys.executable).with_name("demur"), *arguments]
-        quiet = {"input": stdin(number).encode(), "capture_output": True}
-        subprocess.run(command, env=server.env, check=True, **quiet)
-        times.append(time.perf_counter() - started)
-    return 1000 * median(times)
-
-
-def hook_event(number):
-    call = {"tool_name": "Bash", "tool_input": {"command": f"grep -rn name{number} src"}}
-    return json.dumps({"hook_event_name": "PreToolUse", "session_id": "bench", **call})
-
-
 def cpu_s(process):
     """From the scheduler's nanosecond count: clock ticks are too coarse for an idle process."""
     threads = Path(f"/proc/{process.pid}/task").glob("*/schedstat")
@@ -55,10 +36,6 @@ def main():
     idle_s = parser.parse_args().idle
     with Demur.running(tiny_model(), config='idle_ttl = "5s"') as server:
         print(f"Added to the first token: {added_to_first_token_ms(server):.1f} ms")
-        print(f"demur estimate: {command_ms(server, 'estimate', 'Why?'):.0f} ms")
-        print(f"demur status: {command_ms(server, 'status'):.0f} ms")
-        print(f"demur pending: {command_ms(server, 'pending'):.0f} ms")
-        print(f"demur hook: {command_ms(server, 'hook', 'claude', stdin=hook_event):.0f} ms")
         daemon = psutil.Process(server.process.pid)
         wait_for(lambda: not daemon.children())
         time.sleep(1)

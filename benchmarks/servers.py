@@ -1,5 +1,6 @@
 """demur and its peers, each serving the same GGUF file over HTTP, at its default settings."""
 
+import http.client
 import json
 import os
 import socket
@@ -15,6 +16,7 @@ import httpx2
 
 from demur.cli.obtain import obtain_model
 from demur.config import Settings
+from demur.engine.outside.launcher import free_port
 from demur.models.library import Library
 from demur.paths import Paths
 
@@ -27,19 +29,23 @@ def tiny_model():
     return Library(Settings(), paths).find(obtain_model("tiny", paths, agreed=True)).source.path
 
 
-def wait_for(condition):
+def wait_for(condition, every_s=0.05):
     deadline = time.monotonic() + 120
     while time.monotonic() < deadline:
         with suppress(httpx2.TransportError):
             if condition():
                 return
-        time.sleep(0.05)
+        time.sleep(every_s)
     raise TimeoutError
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+class OverSocket(http.client.HTTPConnection):
+    """A client that adds next to nothing to what it times."""
+
+    def __init__(self, path):
+        super().__init__("demur")
+        self.sock = socket.socket(socket.AF_UNIX)
+        self.sock.connect(str(path))
 
 
 class Reply(NamedTuple):
@@ -112,10 +118,12 @@ class Server:
 class Demur(Server):
     name = "demur"
 
-    def __init__(self, model, folder, config=""):
+    def __init__(self, model, folder, config="", context=CONTEXT, ledger=None):
         self.paths = Paths.under(folder)
-        table = f"[models.bench]\npath = {json.dumps(model)}\ncontext = {CONTEXT}\n"
-        self.paths.config.write_text(f"{config}\n{table}")
+        table = f"[models.bench]\npath = {json.dumps(model)}\ncontext = {context}\n"
+        self.paths.config.write_text(f"port = 0\n{config}\n{table if model else ''}")
+        if ledger:
+            ledger(self.paths.ledger)
         self.spawn([sys.executable, "-m", "demur", "serve"], DEMUR_HOME=str(folder))
         self.http = httpx2.Client(
             transport=httpx2.HTTPTransport(uds=str(self.paths.socket)),

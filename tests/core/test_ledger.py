@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.report import fill
+from benchmarks.ledgers import fill
 from demur.ledger.folding import USED_BYTES
 from demur.ledger.period import Period
 from demur.ledger.reading import read_only

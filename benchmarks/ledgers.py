@@ -1,20 +1,11 @@
-"""How long `demur report` takes over a large ledger, process start included. The target is 1 s."""
+"""A ledger as a long use leaves it."""
 
-import argparse
-import os
 import random
-import resource
 import sqlite3
-import subprocess
-import sys
-import tempfile
 import time
 from contextlib import closing
-from pathlib import Path
-from statistics import median
 
 from demur.ledger.store import Ledger
-from demur.paths import Paths
 
 CLIENTS = ("demur", "codex", "claude-code", "aider", "opencode")
 MODELS = ("qwen3.5-9b", "qwen3.5-4b", "tiny")
@@ -61,35 +52,3 @@ def fill(path, count, days):
         for table, rows in (("runs", runs), ("requests", requests)):
             columns, values = ", ".join(rows[0]), ", ".join(f":{name}" for name in rows[0])
             ledger.executemany(f"insert into {table} ({columns}) values ({values})", rows)
-
-
-def timed(home, *options):
-    """Wall and CPU seconds."""
-
-    def cpu_s():
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    command = [Path(sys.executable).with_name("demur"), "report", "--period", "all", *options]
-    started, before_s = time.perf_counter(), cpu_s()
-    subprocess.run(command, env=os.environ | {"DEMUR_HOME": home}, check=True, capture_output=True)
-    return time.perf_counter() - started, cpu_s() - before_s
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--requests", type=int, default=100_000)
-    parser.add_argument("--days", type=int, default=365)
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as home:
-        paths = Paths.under(Path(home))
-        paths.config.write_text("tariff = 0.30\n")
-        fill(paths.ledger, arguments.requests, arguments.days)
-        for options in ((), ("--json",), ("--csv",)):
-            walls, cpus = zip(*(timed(home, *options) for _ in range(5)), strict=True)
-            name = " ".join(("demur report", *options))
-            print(f"{name}: {median(walls):.2f} s, {median(cpus):.2f} s of CPU")
-
-
-if __name__ == "__main__":
-    main()
