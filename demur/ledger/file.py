@@ -111,7 +111,7 @@ class LedgerFile:
         self._db.execute("pragma busy_timeout = 20")  # from here on, the event loop would wait
 
     def _replace(self, error: sqlite3.Error) -> None:
-        aside = self._path.with_name(f"{self._path.stem}.damaged-{time.time_ns()}.db")
+        aside = Path(f"{self._path}.damaged-{time.time_ns()}")
         # Before the connection is closed, which would fold the log into the damaged file.
         for suffix in ("-wal", "-shm", ""):
             with suppress(FileNotFoundError):
@@ -126,7 +126,7 @@ class LedgerFile:
 
 def set_aside(ledger: Path) -> list[Path]:
     """The damaged files that this ledger has replaced."""
-    return sorted(ledger.parent.glob(f"{ledger.stem}.damaged-*.db"))
+    return sorted(ledger.parent.glob(f"{ledger.name}.damaged-*[0-9]"))
 
 
 def _salvage(damaged: Path, db: Database) -> int:
