@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 import msgspec
 
-from demur.agent.files import ToolError, inside, read_text, write_atomically
+from demur.agent.files import ToolError, edited, inside, read_text, rewritten, write_atomically
 from demur.agent.journal import Change, Journal
 from demur.agent.search import search_files
 from demur.agent.shell import Ran, Shell
@@ -92,16 +92,13 @@ class Toolbox:
     def edit_file(self, path: str, old_string: str, new_string: str) -> str:
         """Replace a text that occurs exactly once in a file."""
         before = read_text(place := inside(self._folder, path))
-        if "\r\n" in before and "\r" not in old_string + new_string:
-            old_string, new_string = (s.replace("\n", "\r\n") for s in (old_string, new_string))
-        if (count := before.count(old_string)) != 1:
-            raise ToolError(f"old_string occurs {count} times in {path}, and must occur once.")
-        return self._change(place, before, before.replace(old_string, new_string))
+        return self._change(place, before, edited(before, old_string, new_string))
 
     def write_file(self, path: str, content: str) -> str:
         """Create a file, or replace all of one."""
         place = inside(self._folder, path)
-        return self._change(place, read_text(place) if place.exists() else None, content)
+        before = read_text(place) if place.exists() else None
+        return self._change(place, before, rewritten(before or "", content))
 
     def shell(self, command: str) -> str:
         """Run a bash command in the working folder. Change files with the other tools."""
