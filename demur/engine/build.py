@@ -14,8 +14,13 @@ def has_gpu_backend() -> bool:
 
 
 def cuda_build_line() -> str:
-    return (
-        'CMAKE_ARGS="-DGGML_CUDA=on" uv pip install --reinstall --no-cache --no-deps '
-        f"llama-cpp-python=={metadata.version('llama-cpp-python')} "
-        f"--python {shlex.quote(sys.executable)}"
-    )
+    return f'CMAKE_ARGS="-DGGML_CUDA=on" {build_line()}'
+
+
+def build_line() -> str:
+    """Compiles it afresh into this environment, with the tool that put it there."""
+    installed, python = metadata.distribution("llama-cpp-python"), shlex.quote(sys.executable)
+    wanted = f"--no-deps llama-cpp-python=={installed.version}"
+    if (installed.read_text("INSTALLER") or "").strip() == "uv":
+        return f"uv pip install --reinstall --no-cache {wanted} --python {python}"
+    return f"{python} -m pip install --force-reinstall --no-cache-dir {wanted}"

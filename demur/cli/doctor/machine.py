@@ -13,7 +13,7 @@ from dbus_fast.aio import MessageBus
 
 from demur.cli.doctor.files import settings_of
 from demur.cli.doctor.finding import Finding, explained, fault, ok, warning
-from demur.engine.build import cuda_build_line, has_gpu_backend
+from demur.engine.build import build_line, cuda_build_line, has_gpu_backend
 from demur.hardware import nvidia, pci
 from demur.paths import Paths
 
@@ -27,8 +27,8 @@ def build(_: Paths) -> Finding:
     # In a child, since a library built for another processor kills whatever loads it.
     command = [sys.executable, "-P", "-B", "-c", "import llama_cpp; print(llama_cpp.__version__)"]
     rebuild = (
-        "Run: uv sync --reinstall-package llama-cpp-python --no-cache. For a CUDA build, first "
-        "check that LD_LIBRARY_PATH finds the CUDA libraries."
+        "For a CUDA build, check that LD_LIBRARY_PATH finds the CUDA libraries. "
+        f"To compile it again for the CPU, run: {build_line()}"
     )
     try:
         tried = subprocess.run(command, capture_output=True, text=True, timeout=_IMPORT_S)
