@@ -1,27 +1,20 @@
 """Shows a streamed reply to a person, and puts the daemon's questions to them."""
 
 import contextlib
-import os
-import shutil
-import stat
-import sys
-import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
 
 from demur.cli.obtain import warn_of_unused_card
-from demur.cli.output import note, show
+from demur.cli.screen import Screen
 from demur.cli.terminal import Terminal
 from demur.client import Connection
 from demur.errors import DemurError
 from demur.forecast.quote import Cost, Quote
 from demur.units import format_duration, format_energy
 
-_ERASE_LINE = "\r\x1b[K"
-# Scroll first if need be, so that the saved position stays right. Then write one line down.
-_BELOW = "\x1bD\x1bM\x1b7\x1bD" + _ERASE_LINE + "{}\x1b8"
+_CUT_SHORT = "The reply is cut short: it reached its token limit, or the context's end."
 _ELSEWHERE = {"yes": "Approved elsewhere.", "no": "Declined elsewhere."}
 
 
@@ -38,12 +31,10 @@ class Follower:
         self._quote: Quote | None = None  # held back, since a question would say it again
         self._text: list[str] = []
         self._reasoning: list[str] = []
-        self._mid_line = False
-        self._column = 0  # of the cursor, as far as it can be told from the text
+        self._screen = Screen()
         self._device: str | None = None
         self._stage = ""
         self._running = ""
-        self._eraser = ""  # removes the status line that is showing
         self._noticed: str | None = None
 
     def follow(self, chunks: Iterable[dict[str, Any]]) -> dict[str, Any]:
@@ -53,14 +44,12 @@ class Follower:
                 self._take(chunk["choices"][0], chunk.get("demur", {}))
         finally:
             self._end_question()
-            self._erase()
-            if self._mid_line:
-                show("")
-        self._mid_line, finish = False, chunk["choices"][0]["finish_reason"]
+            self._screen.end()
+        finish = chunk["choices"][0]["finish_reason"]
         if finish == "length":
-            self._note("The reply is cut short: it reached its token limit, or the context's end.")
+            self._screen.note(_CUT_SHORT)
         if self._quotes and (cost := msgspec.convert(chunk["demur"]["cost"], Cost)).seconds:
-            self._note(cost.sentence())
+            self._screen.note(cost.sentence())
         reply = {
             "text": "".join(self._text),
             "reasoning": "".join(self._reasoning),
@@ -75,10 +64,10 @@ class Follower:
             self._quote = None
             self._put(demur["question"])
         elif self._quote:
-            self._note(self._quote.sentence())
+            self._screen.note(self._quote.sentence())
             self._quote = None
         if "answer" in demur and self._end_question() and demur["answer"] in _ELSEWHERE:
-            self._note(_ELSEWHERE[demur["answer"]])
+            self._screen.note(_ELSEWHERE[demur["answer"]])
         if self._quotes and "quote" in demur and not choice["finish_reason"]:
             self._take_quote(demur, first="role" in delta)
         if (
@@ -103,17 +92,17 @@ class Follower:
         elif text:
             self._text.append(text)
             if self._echo:
-                self._erase()
-                show(text, end="")
-                self._mid_line, self._stage = not text.endswith("\n"), ""
-                self._column = _column_after(text, self._column)
+                self._screen.write(text)
+                self._stage = ""
                 self._flash()
 
     def _take_quote(self, demur: dict[str, Any], *, first: bool) -> None:
         quote = msgspec.convert(demur["quote"], Quote)
         if not first:
             same = quote.device == self._device
-            self._note(quote.sentence("Now calibrated: this" if same else "Quoted again: this"))
+            self._screen.note(
+                quote.sentence("Now calibrated: this" if same else "Quoted again: this")
+            )
             return
         self._device = quote.device
         self._quote = quote
@@ -126,7 +115,7 @@ class Follower:
             self._noticed = notice
         if self._quotes or not first:
             self._running = ""
-            self._note(notice)
+            self._screen.note(notice)
 
     def _put(self, question: dict[str, Any]) -> None:
         def answer(yes: bool) -> None:
@@ -138,11 +127,11 @@ class Follower:
         if not self._wait:
             return  # the card follows at once
         if terminal := Terminal.open():
-            self._fresh_line()
+            self._screen.fresh_line()
             self._withdraw = terminal.confirm_meanwhile(question["question"], answer)
         else:
-            self._note(question["question"])
-            self._note(
+            self._screen.note(question["question"])
+            self._screen.note(
                 f"Waiting for: demur approve {question['id']}   (or: demur deny {question['id']})"
             )
 
@@ -151,55 +140,11 @@ class Follower:
         withdraw, self._withdraw = self._withdraw, None
         return bool(withdraw and withdraw())
 
-    def _note(self, text: str) -> None:
-        self._fresh_line()
-        note(text)
-
-    def _fresh_line(self) -> None:
-        # On standard error, so that a pause leaves no mark in the answer itself.
-        self._erase()
-        if self._mid_line and sys.stdout.isatty():
-            note("")
-            self._mid_line, self._column = False, 0
-
     def _flash(self) -> None:
-        """Show the status line: under a line of the answer that is unfinished, else in place."""
-        text = ", ".join(filter(None, (self._stage, self._running)))
-        if not text or not sys.stderr.isatty():
-            return
-        width = shutil.get_terminal_size().columns
-        if not self._mid_line or _to_a_file():
-            form, self._eraser = _ERASE_LINE + "{}", _ERASE_LINE
-        elif sys.stdout.isatty() and 0 < self._column % width < width - 1:
-            # Not at the margin, where moving the cursor would make the terminal forget to wrap.
-            form, self._eraser = _BELOW, _BELOW.format("")
-        else:
-            return
-        print(form.format(text[: width - 1]), end="", file=sys.stderr, flush=True)
-
-    def _erase(self) -> None:
-        if self._eraser:
-            print(self._eraser, end="", file=sys.stderr, flush=True)
-            self._eraser = ""
+        self._screen.flash(", ".join(filter(None, (self._stage, self._running))))
 
 
 def _running_line(running: dict[str, Any]) -> str:
     left = format_duration(max(round(running["seconds_left"]), 1))
     energy = format_energy(running["watt_hours"])
     return f"~{left} left, {energy} so far ({running['power_source']})"
-
-
-def _column_after(text: str, column: int) -> int:
-    for character in text:
-        if character in "\r\n":
-            column = 0
-        elif character == "\t":
-            column += 8 - column % 8
-        elif not unicodedata.combining(character):
-            column += 2 if unicodedata.east_asian_width(character) in "WF" else 1
-    return column
-
-
-def _to_a_file() -> bool:
-    """A pipe does not count: what goes into one often comes out on the same terminal."""
-    return stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode)
