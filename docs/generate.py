@@ -38,11 +38,12 @@ def commands(group=None, prefix="demur"):
             yield from commands(command, f"{prefix} {name}")
             continue
         yield f"## `{prefix} {name}`\n\n{command.help}\n"
-        for parameter in command.params:
+        shown = [parameter for parameter in command.params if not parameter.hidden]
+        for parameter in shown:
             option = parameter.param_type_name == "option"
             label = ", ".join(parameter.opts) if option else parameter.metavar or parameter.name
             yield f"- `{label if option else label.upper()}`: {parameter.help}"
-        if command.params:
+        if shown:
             yield ""
 
 
