@@ -36,6 +36,11 @@ def as_object(text: str) -> dict[str, Any] | None:
     return value if isinstance(value, dict) else None
 
 
+def as_text(arguments: object) -> str:
+    """Clients and servers send either the JSON text or the object itself."""
+    return arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
+
+
 def check_depth(value: object) -> None:
     level = [value]
     for _ in range(MAX_DEPTH + 1):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from demur.classifier.action import classify_command
+from demur.classifier.action import classify_command, parts_of
 from demur.classifier.message import classify_message
 
 _ALSO_SAID = {
@@ -69,7 +69,7 @@ def called_for(text: str, actions: Sequence[str], *, is_order: bool) -> Iterator
     quoted = ["".join(groups) for groups in _QUOTED.findall(text)]
     for line in (*quoted, *(line for sentence in sentences for line in _unquoted(sentence))):
         command = classify_command(line)
-        for part in command.parts or (command,):
+        for part in parts_of(command):
             if part.risk == "high" and _DONE_BY.get(part.kind) in actions:
                 yield _DONE_BY[part.kind]
 

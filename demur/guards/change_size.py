@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from demur.chat import Edit
+from demur.classifier.action import parts_of
 from demur.guards.steps import Proposal
 from demur.guards.verdict import Verdict, ask
 from demur.recent import Recent
@@ -22,7 +23,7 @@ class ChangeSize:
                 self._written[edit.path] = _lines(edit)
             else:
                 self._patched += _lines(edit)
-        for part in proposal.action.parts or (proposal.action,):
+        for part in parts_of(proposal.action):
             if part.kind == "delete":
                 for path in part.targets:
                     self._written.pop(path, None)

@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 from demur.chat import Action
+from demur.classifier.action import parts_of
 
 Failure = Literal["permanent", "transient", "unknown"]
 
@@ -82,7 +83,7 @@ def infer(output: str, action: Action) -> Failure | None:
     text = body(output)
     code = _EXIT_CODE.search(output[:200]) or _EXIT_CODE.search(output[-120:])
     if code:
-        answers = any(part.verb in _ANSWERING for part in action.parts or (action,))
+        answers = any(part.verb in _ANSWERING for part in parts_of(action))
         if code[1] in ("0", "-1") or (code[1] == "1" and answers and not _reads_as_error(text)):
             return None
     elif not _reads_as_error(text):

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from demur.chat import Action
-from demur.classifier.action import Workspace
-from demur.classifier.action.effects import SELF
+from demur.classifier.action import Workspace, parts_of
+from demur.classifier.action.effects import EFFECTS, SELF
 from demur.config import Rule
 from demur.display import preview
 from demur.fingerprint import Fingerprinter
@@ -43,7 +43,7 @@ class HighStakes:
         parts = [
             part
             for proposal in proposals
-            for part in proposal.action.parts or (proposal.action,)
+            for part in parts_of(proposal.action)
             if part.risk == "high" or (self.unattended and part.guessed)
             if not self._covers(_permit(part), workspace)
         ]
@@ -72,7 +72,7 @@ class HighStakes:
 
 
 def high_parts(action: Action) -> list[Action]:
-    return [part for part in action.parts or (action,) if part.risk == "high"]
+    return [part for part in parts_of(action) if part.risk == "high"]
 
 
 def rules_for(verdict: Verdict, folder: str) -> list[Rule]:
@@ -112,23 +112,21 @@ def _expand(path: str, workspace: Workspace) -> str:
 
 
 def _sentence(parts: Sequence[Action]) -> str:
-    effects = {
-        "delete": "deletes for good",
-        "kill": "stops something that is running",
-        "send": "changes or sends something beyond this machine",
-        "edit": "changes a file that is not the run's to change",
-    }
-    clauses = list(
-        dict.fromkeys(
-            "the call reaches demur's own questions or files"
-            if part.verb == SELF
-            else f"`{preview(part.verb, 40)}` is an unknown program, and nobody is watching"
-            if part.risk != "high"
-            else f"{preview(part.why)}, so demur cannot tell what it would do"
-            if part.kind == "unparsed"
-            else f"`{preview(part.verb, 40)}` {effects.get(part.kind, 'is hard to undo')}"
-            for part in parts
-        )
-    )
+    clauses = list(dict.fromkeys(map(_clause, parts)))
     more = len(clauses) - _NAMED_VERBS
     return f"High risk: {'; '.join(clauses[:_NAMED_VERBS])}{f'; and {more} more' * (more > 0)}."
+
+
+def _clause(part: Action) -> str:
+    verb = f"`{preview(part.verb, 40)}`"
+    if part.verb == SELF:
+        return "the call reaches demur's own questions or files"
+    if part.risk != "high":
+        return f"{verb} is an unknown program, and nobody is watching"
+    if part.kind == "unparsed":
+        return f"{preview(part.why)}, so demur cannot tell what it would do"
+    if part.kind == "edit":
+        return f"{verb} changes a file that is not the run's to change"
+    if part.kind in ("delete", "kill", "send"):
+        return f"{verb} {EFFECTS[part.kind].phrase}"
+    return f"{verb} is hard to undo"

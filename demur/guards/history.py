@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from demur.chat import Message
 from demur.fingerprint import Fingerprinter
@@ -88,11 +89,14 @@ class Histories:
         return self._fingerprint(message.role, answers, ids or encodable(message.content.strip()))
 
 
+def preamble(messages: Sequence[Message]) -> list[Message]:
+    """Where a harness describes its surroundings: what comes before the model's first reply."""
+    return list(takewhile(lambda message: message.role != "assistant", messages[:_OPENING]))
+
+
 def working_folder(messages: Sequence[Message]) -> str | None:
     """The folder that the agent's harness says it works in."""
-    for message in messages[:_OPENING]:
-        if message.role == "assistant":
-            break
+    for message in preamble(messages):
         stated = message.role == "system" or "<environment_" in message.content
         if stated and (found := _FOLDER.search(message.content)):
             return found[1].strip().rstrip(".") or None

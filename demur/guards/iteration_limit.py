@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from demur.classifier.action import parts_of
 from demur.guards.steps import Outcome, Proposal
 from demur.guards.verdict import Verdict, ask
 from demur.recent import Recent
@@ -18,7 +19,7 @@ class IterationLimit:
         self._cycles = 0
 
     def record(self, proposal: Proposal, outcome: Outcome) -> None:
-        parts = proposal.action.parts or (proposal.action,)
+        parts = parts_of(proposal.action)
         self._edited |= any(part.kind == "edit" for part in parts)
         if outcome.progress:
             self.reset()

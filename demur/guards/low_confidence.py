@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from demur.chat import Action, Risk, Scores
+from demur.classifier.action import parts_of
 from demur.classifier.message import spoken_text
 from demur.classifier.message.clauses import REQUESTS
 from demur.classifier.message.features import read
@@ -52,7 +53,7 @@ def low_confidence(
                 f"({scores.p_action:.0%} that it does).",
             )
     for proposal in proposals if only_reading else ():
-        if any(map(_changes, proposal.action.parts or (proposal.action,))):
+        if any(map(_changes, parts_of(proposal.action))):
             return ask(
                 "low_confidence",
                 f"The agent wants to run `{proposal.call.name}`, which changes something, but "

@@ -7,9 +7,10 @@ from zlib import crc32
 from msgspec.structs import replace
 
 from demur.chat import Action, Message
-from demur.classifier.action import Workspace
+from demur.classifier.action import Workspace, parts_of
 from demur.classifier.action.places import Site
 from demur.classifier.action.workspace import name_of, names_in
+from demur.guards.history import preamble
 from demur.guards.steps import Proposal, encodable
 
 _FEW = 256  # most runs are one short request, and never need the filter
@@ -17,7 +18,6 @@ _BITS = 1 << 19
 _MAX_FILES = 2000
 _MAX_CHARS = 262_144
 _RECEIPT_CHARS = 400
-_OPENING = 6  # a harness describes its surroundings within this many messages
 
 _OVERWROTE = re.compile(
     r"(?i)\boverwr(?:ote|itten)|has been updated|already has that content"
@@ -65,9 +65,7 @@ class Sightings:
         """The workspace, given what a harness says before the model's first reply."""
         # Its git status is from when the conversation began, and says nothing of a later task.
         fresh = all(message.role != "assistant" for message in messages)
-        for message in messages[:_OPENING]:
-            if message.role == "assistant":
-                break
+        for message in preamble(messages):
             self.note(message.content)
             status = _HARNESS_STATUS.search(message.content.partition("gitStatus")[2])
             if status:
@@ -81,7 +79,7 @@ class Sightings:
     ) -> Workspace:
         """The workspace, given a call's result."""
         action = proposal.action
-        parts = action.parts or (action,)
+        parts = parts_of(action)
         if failed and not action.parts:  # a chain that ends in a failing test has made its edits
             if action.kind == "read" and not _MISSING.search(output[:_RECEIPT_CHARS]):
                 self.note(" ".join(action.targets))
@@ -118,7 +116,7 @@ def _found_it_there(part: Action, output: str, *, alone: bool) -> bool:
 
 
 def _after_git(workspace: Workspace, proposal: Proposal, output: str, *, failed: bool) -> Workspace:
-    parts = proposal.action.parts or (proposal.action,)
+    parts = parts_of(proposal.action)
     verbs = {part.verb.replace("_", " ") for part in parts}
     if any(verb.endswith("git status") for verb in verbs):
         filtered = any(sign in proposal.text for sign in "|>") or len(output) > _MAX_CHARS

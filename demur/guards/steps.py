@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from demur.arguments import decode_leniently
 from demur.chat import Action, ActionKind, Message, Risk, Tool, ToolCall
-from demur.classifier.action import Workspace, classify_call
+from demur.classifier.action import Workspace, classify_call, parts_of
 from demur.display import preview
 from demur.fingerprint import Fingerprinter
 from demur.guards import failures
@@ -134,7 +134,7 @@ class Reader:
         name = encodable(call.name)
         canonical, shown = _arguments(name, encodable(call.arguments))
         verb = encodable(action.verb) or name
-        parts = action.parts or (action,)
+        parts = parts_of(action)
         remembered = Call(
             key=self.fingerprint(name, canonical),
             tool=self.fingerprint(name, verb),

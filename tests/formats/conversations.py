@@ -1,15 +1,9 @@
-"""The templates, tools and conversations that these tests share."""
+"""The tools and conversations that these tests share."""
 
 import json
-from array import array
 
 from demur.chat import Message, Options, Reasoning, Request, Text, Tool, ToolCall
 from demur.engine.formats.marks import HIDE
-
-QWEN35, CODER, GEMMA = "Qwen3.5-4B", "Qwen3-Coder", "google-gemma-4-31B-it"
-QWEN3, QWEN25, SMOL = "Qwen-Qwen3-0.6B", "Qwen-Qwen2.5-7B-Instruct", "HuggingFaceTB-SmolLM3-3B"
-GEMMA2, PHI = "google-gemma-2-2b-it", "microsoft-Phi-3.5-mini-instruct"
-NATIVE = [QWEN35, CODER, QWEN3, QWEN25, GEMMA]
 
 WEATHER = Tool(
     "get_weather",
@@ -68,14 +62,6 @@ def request(*messages, **options):
 
 def written(scribe, *messages, **options):
     return scribe.write(request(*messages, **options)).text.replace(HIDE, "")
-
-
-def tokens_of(prompt):
-    return array("i", prompt.tokens).tolist()
-
-
-def spelled(vocabulary, tokens):
-    return b"".join(map(vocabulary.piece, tokens)).decode()
 
 
 def summary(events):

@@ -16,7 +16,7 @@ from demur.engine.formats.hermes import Hermes
 from demur.engine.formats.qwen_xml import QwenXml
 from demur.engine.worker.grammar import Grammar
 from demur.errors import BadRequestError
-from tests.formats.conversations import QWEN35
+from tests.formats.families import QWEN35
 
 INTEGER, STRING = {"type": "integer"}, {"type": "string"}
 POINT = {"type": "object", "properties": {"x": INTEGER, "y": INTEGER}, "required": ["x"]}

@@ -8,21 +8,9 @@ from pathlib import Path
 import pytest
 
 from demur.engine.formats.habits import definition
-from tests.formats.conversations import (
-    GEMMA2,
-    NATIVE,
-    PHI,
-    SMOL,
-    TOOLS,
-    assistant,
-    call,
-    request,
-    result,
-    spelled,
-    system,
-    tokens_of,
-    user,
-)
+from tests.formats.conversations import TOOLS, assistant, call, request, result, system, user
+from tests.formats.families import GEMMA2, NATIVE, PHI, SMOL
+from tests.formats.vocabularies import spelled, tokens_of
 from tests.templates import template
 
 ASKED = (system("Be brief."), user("Weather in Zürich?"))

@@ -8,25 +8,9 @@ from demur.engine.worker import tokenizer
 from demur.engine.worker.prompt import Prompter
 from demur.engine.worker.vocabulary import Vocabulary
 from demur.errors import BadRequestError
-from tests.formats.conversations import (
-    CODER,
-    GEMMA,
-    GEMMA2,
-    NATIVE,
-    PHI,
-    QWEN35,
-    SMOL,
-    TOOLS,
-    assistant,
-    call,
-    request,
-    result,
-    spelled,
-    system,
-    tokens_of,
-    user,
-)
-from tests.formats.vocabularies import CONTROL, TAGS
+from tests.formats.conversations import TOOLS, assistant, call, request, result, system, user
+from tests.formats.families import CODER, GEMMA, GEMMA2, NATIVE, PHI, QWEN35, SMOL
+from tests.formats.vocabularies import CONTROL, TAGS, spelled, tokens_of
 
 # The last has no special tokens in this vocabulary.
 ALL = [*NATIVE, SMOL, GEMMA2, PHI, "mistralai-Mistral-Nemo-Instruct-2407"]

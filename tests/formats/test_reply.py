@@ -13,12 +13,6 @@ from demur.errors import BadRequestError
 from demur.models.fit import Fit
 from tests.formats.conversations import (
     EDIT,
-    GEMMA,
-    NATIVE,
-    PHI,
-    QWEN3,
-    QWEN25,
-    QWEN35,
     TOOLS,
     WEATHER,
     assistant,
@@ -26,10 +20,11 @@ from tests.formats.conversations import (
     request,
     result,
     summary,
-    tokens_of,
     user,
     written,
 )
+from tests.formats.families import GEMMA, NATIVE, PHI, QWEN3, QWEN25, QWEN35
+from tests.formats.vocabularies import tokens_of
 
 GREEDY = Sampling(temperature=0)
 CALL = '<tool_call>\n{"name": "get_weather", "arguments": {"city": "Oslo"}}\n</tool_call>'

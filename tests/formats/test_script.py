@@ -5,15 +5,6 @@ from demur.chat import Tool, ToolCall
 from demur.engine.formats.script import Scribe
 from demur.errors import BadModelError, BadRequestError
 from tests.formats.conversations import (
-    CODER,
-    GEMMA,
-    GEMMA2,
-    NATIVE,
-    PHI,
-    QWEN3,
-    QWEN25,
-    QWEN35,
-    SMOL,
     TOOLS,
     assistant,
     call,
@@ -23,6 +14,7 @@ from tests.formats.conversations import (
     user,
     written,
 )
+from tests.formats.families import CODER, GEMMA, GEMMA2, NATIVE, PHI, QWEN3, QWEN25, QWEN35, SMOL
 from tests.templates import template
 
 OTHERS = [

@@ -1,5 +1,7 @@
 """Small vocabularies that have the special tokens of the real ones, and load at once."""
 
+from array import array
+
 import gguf
 
 CONTROL = ["<|im_start|>", "<|im_end|>", "<bos>", "<|turn>", "<turn|>", "<|tool>", "<tool|>"]
@@ -41,3 +43,11 @@ def write_vocabulary(path, kind):
     out.write_kv_data_to_file()
     out.close()
     return str(path)
+
+
+def tokens_of(prompt):
+    return array("i", prompt.tokens).tolist()
+
+
+def spelled(vocabulary, tokens):
+    return b"".join(map(vocabulary.piece, tokens)).decode()

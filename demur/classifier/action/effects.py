@@ -77,6 +77,11 @@ def chain(parts: Sequence[Action]) -> Action:
     return replace(worst, edits=edits, parts=tuple(parts))
 
 
+def parts_of(action: Action) -> tuple[Action, ...]:
+    """A chain's single commands, or else the action itself."""
+    return action.parts or (action,)
+
+
 def brief(text: str) -> str:
     """Text from a call, cut down to fit in a line."""
     line = " ".join(text[:_WIDTH].split())

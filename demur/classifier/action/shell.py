@@ -6,7 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from demur.chat import Action
 from demur.classifier.action import file_commands, interpreters, names, network, sql
 from demur.classifier.action.command import Arguments, Command, Script, Step, is_literal, split
-from demur.classifier.action.effects import SELF, act, against_demur, chain, never_low, unparsed
+from demur.classifier.action.effects import (
+    SELF,
+    act,
+    against_demur,
+    chain,
+    never_low,
+    parts_of,
+    unparsed,
+)
 from demur.classifier.action.heredocs import UnreadableError
 from demur.classifier.action.places import Site, is_sink
 from demur.classifier.action.programs import Program, Rule
@@ -249,7 +257,7 @@ class _Shell:
         inner = chain(self.follow([step], depth + 1))
         self.site = here
         why = f"runs `{inner.verb}` on another machine"
-        grave = (part for part in inner.parts or (inner,) if part.risk == "high")
+        grave = (part for part in parts_of(inner) if part.risk == "high")
         targets = [host, *(target for part in grave for target in part.targets)]
         return act("fetch" if inner.risk == "low" else "send", f"{verb} {inner.verb}", targets, why)
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from demur.chat import Action, Edit
+from demur.classifier.action.effects import parts_of
 from demur.classifier.action.programs import Programs
 
 _MAX_SCRIPT = 32_768
@@ -41,7 +42,7 @@ class Workspace(Struct, frozen=True):
     def after(self, action: Action) -> "Workspace":
         """This workspace once the action has been carried out. An unchanged one is `self`."""
         workspace = self
-        for part in action.parts or (action,):
+        for part in parts_of(action):
             if part.kind == "edit":
                 workspace = workspace._after_edit(part)
             elif part.kind == "read":

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any, Literal
 
-import msgspec
 from msgspec import Meta, Struct
 
+from demur.arguments import as_text
 from demur.chat import Message, Options, Request, Sampling, Tool, ToolCall
 from demur.config import Natural
 from demur.daemon.dialects.reading import (
@@ -193,6 +193,4 @@ def _text(part: _Part) -> str:
 
 
 def _call(call: _Call) -> ToolCall:
-    arguments = call.function.arguments or {}
-    text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
-    return ToolCall(call.id or "", call.function.name, text)
+    return ToolCall(call.id or "", call.function.name, as_text(call.function.arguments or {}))

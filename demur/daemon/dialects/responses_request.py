@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-import msgspec
 from msgspec import Struct
 
+from demur.arguments import as_text
 from demur.chat import Message, Options, Request, Role, Sampling, Tool, ToolCall
 from demur.daemon.dialects import reading
 from demur.daemon.dialects.reading import Count, Effort, Share, Temperature
@@ -141,8 +141,7 @@ def _message(item: _Item) -> Message:
             )
         case "function_call" | "custom_tool_call":
             given = item.arguments if kind == "function_call" else {"input": item.input}
-            arguments = given if isinstance(given, str) else msgspec.json.encode(given).decode()
-            call = ToolCall(item.call_id, _flat(item.name, item.namespace), arguments)
+            call = ToolCall(item.call_id, _flat(item.name, item.namespace), as_text(given))
             return Message("assistant", tool_calls=(call,))
         case "function_call_output" | "custom_tool_call_output":
             return _said("tool", item.output, item.call_id)

@@ -5,10 +5,9 @@ What becomes of a message depends only on those before it, so the server's cache
 
 from collections.abc import Sequence
 
-import msgspec
 from msgspec import structs
 
-from demur.arguments import as_object
+from demur.arguments import as_object, as_text
 from demur.chat import Message, ToolCall
 
 
@@ -42,4 +41,4 @@ def _with_object(call: ToolCall) -> ToolCall:
     if as_object(call.arguments) is not None:
         return call
     kept = {"arguments": call.arguments} if call.arguments.strip() else {}
-    return structs.replace(call, arguments=msgspec.json.encode(kept).decode())
+    return structs.replace(call, arguments=as_text(kept))

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from demur.arguments import as_text
 from demur.chat import Finish, Reasoning, Text, ToolCall
 from demur.engine.outside.refusals import RefusedError
 from demur.engine.protocol import CallText
@@ -113,7 +114,5 @@ class Assembler:
             self._calls.append(call := _Call(""))
             self._by_index[index] = call
         call.name = function.name or call.name
-        arguments = function.arguments or ""
-        text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
-        call.arguments.append(text)
+        call.arguments.append(text := as_text(function.arguments or ""))
         return CallText(text)
