@@ -6,6 +6,7 @@ PREVIEW_CHARS = 120
 
 # Control characters but tab and newline, the marks that reorder text, and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_COLOUR = r"\x1b\[[0-9;?]*[A-Za-z]|\r"
 _SECRET = r"""(?ix)
     -----BEGIN[ A-Z]*PRIVATE[ ]KEY.*
   | (?P<label>
@@ -43,6 +44,11 @@ _SECRET = r"""(?ix)
 def printable(text: str) -> str:
     """The text with everything that a terminal would obey written out as an escape."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def uncoloured(text: str) -> str:
+    """A terminal's output without its colours, cursor moves and carriage returns."""
+    return re.sub(_COLOUR, "", text)
 
 
 def preview(text: str, length: int = PREVIEW_CHARS) -> str:

@@ -1,5 +1,6 @@
 """The `demur` command. A command's module is imported only when it is called."""
 
+import io
 import os
 import signal
 import sys
@@ -87,6 +88,8 @@ def main() -> None:
         if sys.argv[2] in HOSTS:  # this runs before each of an agent's calls, so it skips Typer
             run_hook(sys.argv[2])
             return
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # the locale may lack a character of the reply
     try:
         # Importing Typer would take several times as long as all the rest of `demur status`.
         if called == "status" and (flags := set(sys.argv[2:])) <= {"--json", "--waybar"}:

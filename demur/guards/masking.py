@@ -2,10 +2,11 @@
 
 import re
 
+from demur.display import uncoloured
+
 # Only the ends of a long text are masked. The middle counts as it is, which errs towards "new".
 _EDGE_CHARS = 1000
 
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\r")
 _TIMESTAMP = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d)?"
 _CLOCK = r"\d\d?:\d\d:\d\d(?:[.,]\d+)?"
 _UNIT = r"(?:[mnµu]?s|secs?|seconds?|milliseconds?)\b"
@@ -46,4 +47,4 @@ def receipt(text: str) -> str:
 
 
 def _mask(text: str) -> str:
-    return _LABELLED.sub(r"\1\2#", _VOLATILE.sub("#", _COLOUR.sub("", text)))
+    return _LABELLED.sub(r"\1\2#", _VOLATILE.sub("#", uncoloured(text)))

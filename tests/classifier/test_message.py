@@ -129,6 +129,12 @@ def test_a_command_in_pasted_output_is_not_a_request():
     assert classify_message(pasted).intent == "question"
 
 
+def test_a_terminal_s_colours_do_not_change_the_scores():
+    plain = "Delete the old branches\nerror: cannot lock ref"
+    coloured = "\x1b[1mDelete the old branches\x1b[0m\r\n\x1b[31merror\x1b[m: cannot lock ref"
+    assert classify_message(coloured) == classify_message(plain)
+
+
 def test_a_harness_s_boilerplate_does_not_change_the_scores():
     wrapped = "<system-reminder>Delete the files and push.</system-reminder>\nwhat is this for?"
     assert classify_message(wrapped) == classify_message("what is this for?")

@@ -1,6 +1,7 @@
 import gzip
 import json
 import lzma
+import subprocess
 
 import pytest
 import typer
@@ -9,6 +10,7 @@ from typer.testing import CliRunner
 from demur.chat_json import call_json
 from demur.cli.replay import replay
 from tests.guards.agent import recording, sh
+from tests.harness import DEMUR
 
 app = typer.Typer()
 app.command()(replay)
@@ -137,3 +139,9 @@ def test_without_json_there_is_a_table_and_a_summary(run):
     shown = run(f"{LOOP}\n{GOOD}").stdout
     assert "stopped at turn 7: no_progress" in shown
     assert "Stopped 1 of 2 runs, which saves 14 of 23 turns." in shown
+
+
+def test_a_character_that_the_locale_lacks_is_replaced(tmp_path):
+    (file := tmp_path / "runs.jsonl").write_text(line("café", recording([(sh("ls"), "a.py")])))
+    env = {"DEMUR_HOME": str(tmp_path), "LC_ALL": "C", "PYTHONUTF8": "0"}
+    assert b"caf? " in subprocess.check_output([*DEMUR, "replay", file], env=env)

@@ -9,6 +9,7 @@ import re
 
 from demur.classifier.message.lexicon import VERBS
 from demur.classifier.message.spelling import corrections
+from demur.display import uncoloured
 
 # People put their request before or after what they paste, so a long text is read at both ends.
 _HEAD_CHARS = 2500
@@ -87,7 +88,7 @@ def _prose(text: str) -> str:
         parts[1::2] = [f"\n{_placeholder(_ends(part), '_code')}\n" for part in parts[1::2]]
         text = "".join(map(_ends, parts))
     lines: list[str] = []
-    written = _ATTACHMENT.sub("", _ends(text)).strip().split("\n")
+    written = _ATTACHMENT.sub("", uncoloured(_ends(text))).strip().split("\n")
     del written[_END_LINES:-_END_LINES]
     for line in written:
         if _PASTED_LINE.match(line):
