@@ -31,8 +31,9 @@ from demur.chat_json import read_message
 from demur.daemon.runs import hear
 from demur.forecast.cues import read_cues
 from demur.forecast.forecaster import Forecaster, Workload
-from demur.forecast.length import Length, Range
+from demur.forecast.length import Length
 from demur.forecast.measures import Device, Span
+from demur.forecast.quote import Range
 
 WARM_UP_REPLIES = 30
 WARM_UP_REQUESTS = 4

@@ -7,10 +7,10 @@ from statistics import median
 from typing import NamedTuple
 
 from demur.forecast.cues import Cues
-from demur.forecast.length import Length, Lengths, Outlook, Range
+from demur.forecast.length import Length, Lengths, Outlook
 from demur.forecast.measures import Device, Draw, Source, Span
 from demur.forecast.pace import Pace
-from demur.forecast.quote import Quote
+from demur.forecast.quote import Quote, Range
 
 WATTS_PER_CORE = 10.0
 ASSUMED_GPU_W = 250.0

@@ -12,6 +12,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from demur.forecast.cues import BELIEFS, Basis, Belief, Cues
+from demur.forecast.quote import Range
 from demur.forecast.spread import Spread
 from demur.recent import Recent
 
@@ -42,12 +43,6 @@ _REPEATS = 256  # how many requests are remembered
 _REPLIES_OF_A_REPEAT = 8
 _NEARLY_ALL = 0.97
 _CUES_IN_REPLIES = 0.25  # what a request's cues are worth, against replies to that very request
-
-
-class Range(Struct, frozen=True):
-    low: float
-    typical: float
-    high: float
 
 
 class Length(Struct, frozen=True):

@@ -2,9 +2,14 @@
 
 from msgspec import Struct
 
-from demur.forecast.length import Range
 from demur.forecast.measures import Source
 from demur.units import format_duration, format_duration_range, format_energy
+
+
+class Range(Struct, frozen=True):
+    low: float
+    typical: float
+    high: float
 
 
 class Quote(Struct, frozen=True):

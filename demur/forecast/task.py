@@ -6,8 +6,7 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from demur.forecast.length import Range
-from demur.forecast.quote import Quote
+from demur.forecast.quote import Quote, Range
 
 _SHARE_OF_ALLOWANCE = 0.5  # an allowance is a ceiling, which a usual task stays well under
 _ENOUGH_RUNS = 3

@@ -7,6 +7,7 @@ from demur.display import uncoloured
 # Only the ends of a long text are masked. The middle counts as it is, which errs towards "new".
 _EDGE_CHARS = 1000
 
+_DIGIT = re.compile(r"\d")
 _TIMESTAMP = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d)?"
 _CLOCK = r"\d\d?:\d\d:\d\d(?:[.,]\d+)?"
 _UNIT = r"(?:[mnµu]?s|secs?|seconds?|milliseconds?)\b"
@@ -47,4 +48,9 @@ def receipt(text: str) -> str:
 
 
 def _mask(text: str) -> str:
-    return _LABELLED.sub(r"\1\2#", _VOLATILE.sub("#", uncoloured(text)))
+    return "\n".join(
+        _LABELLED.sub(r"\1\2#", _VOLATILE.sub("#", line))
+        if _DIGIT.search(line) or "tmp" in line  # most lines are spared the slow patterns
+        else line
+        for line in uncoloured(text).split("\n")
+    )

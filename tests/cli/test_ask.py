@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -126,3 +127,8 @@ def test_with_no_model_set_the_best_is_proposed_and_a_no_downloads_nothing(home)
     screen.type("n\n")
     assert screen.process.wait() == 1
     assert not home.paths.models.exists()
+
+
+def test_the_command_starts_without_numpy():
+    check = "import sys, demur.cli.ask; assert 'numpy' not in sys.modules"
+    subprocess.run([sys.executable, "-c", check], check=True)

@@ -7,10 +7,9 @@ from hypothesis import strategies as st
 from demur.config import BudgetSettings
 from demur.forecast.cues import Cues
 from demur.forecast.forecaster import Forecaster, Workload
-from demur.forecast.length import Range
 from demur.forecast.measures import Device, Draw, Span, condensed
 from demur.forecast.pace import Pace
-from demur.forecast.quote import Quote
+from demur.forecast.quote import Quote, Range
 from demur.guards.cost import Budget, allowance_s, cost_gate
 
 READ, WRITE = Pace(0.02, 1 / 3000, 1e-8), Pace(0.001, 1 / 110, 2e-7)

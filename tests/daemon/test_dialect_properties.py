@@ -23,8 +23,7 @@ from demur.daemon.questions import Question
 from demur.daemon.wire import read_json
 from demur.engine.protocol import Progress
 from demur.errors import DemurError
-from demur.forecast.length import Range
-from demur.forecast.quote import Cost, Quote
+from demur.forecast.quote import Cost, Quote, Range
 from tests.daemon import spellings
 from tests.daemon.spellings import CALLS, JSON, WORDS, requests
 from tests.dialects import DIALECTS, Chat, Messages, Responses

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,7 +9,7 @@ from demur.engine.formats.marks import HIDE
 from demur.engine.worker import tokenizer
 from demur.engine.worker.prompt import Prompter
 from demur.engine.worker.vocabulary import Vocabulary
-from demur.errors import BadRequestError
+from demur.errors import BadRequestError, ContextOverflowError
 from tests.formats.conversations import TOOLS, assistant, call, request, result, system, user
 from tests.formats.families import CODER, GEMMA, GEMMA2, NATIVE, PHI, QWEN35, SMOL
 from tests.formats.vocabularies import CONTROL, TAGS, spelled, tokens_of
@@ -134,6 +136,26 @@ def test_a_huge_text_reaches_llama_cpp_in_bounded_pieces(prompter, monkeypatch):
     ours.build(request(user("<table>" * 300_000)))
     assert sum(sizes) > 2_000_000
     assert max(sizes) <= 131_072
+
+
+def test_a_prompt_far_past_the_context_is_refused_from_its_start(prompter, monkeypatch):
+    ours, asked, sizes = prompter(QWEN35), request(user("Go on, please. " * 100_000)), []
+    tokenize = ours.vocabulary.tokenize
+    monkeypatch.setattr(
+        ours.vocabulary, "tokenize", lambda t, **k: sizes.append(len(t)) or tokenize(t, **k)
+    )
+    with pytest.raises(ContextOverflowError, match="estimated") as refusal:
+        ours.build(asked, 4096)
+    assert sum(sizes) < 50_000
+    said = int(re.match(r"prompt is too long: (\d+) tokens > 4095 ", str(refusal.value))[1])
+    assert said == pytest.approx(ours.build(asked).length, rel=0.01)
+
+
+def test_a_huge_text_of_long_tokens_is_counted_whole(prompter, monkeypatch):
+    ours = prompter(QWEN35)
+    monkeypatch.setattr(ours.vocabulary, "tokenize", lambda t, **_: [1] * (len(t) // 100))
+    monkeypatch.setattr(ours._tokenizer, "_recent", {})
+    assert 10_000 < ours.build(request(user("-" * 1_100_000)), 16_384).length < 16_384
 
 
 def test_a_bad_schema_is_refused_while_the_prompt_is_built(prompter):

@@ -61,7 +61,7 @@ def joined_replies(messages: Iterable[Message]) -> tuple[Message, ...]:
     joined: list[Message] = []
     for role, group in groupby(messages, lambda message: message.role):
         items = list(group)
-        joined += [_one_reply(items)] if role == "assistant" else items
+        joined += [_one_reply(items)] if role == "assistant" and len(items) > 1 else items
     return tuple(joined)
 
 

@@ -16,6 +16,7 @@ from demur.errors import DemurError
 _KEEP_ALIVE_S = 2.0
 # A whole reply's first keep-alive commits its status, and then a failure can no longer be a 500.
 _UNCOMMITTED_S = 30.0
+_WRITE_BYTES = 16_384  # updates that have piled up go out together
 Updates = asyncio.Queue[Update]
 
 
@@ -43,11 +44,14 @@ async def _streamed(
     response = await open_stream(request, "text/event-stream")
     data = reply.stream(first)
     while True:
-        if data := data + (reply.keep_alive() if update is None else reply.stream(update)):
+        data += reply.keep_alive() if update is None else reply.stream(update)
+        ended = isinstance(update, Outcome | DemurError)
+        if data and (ended or updates.empty() or len(data) > _WRITE_BYTES):
             await response.write(data)
-        if isinstance(update, Outcome | DemurError):
+            data = b""
+        if ended:
             return response
-        data, update = b"", await _next(updates, _KEEP_ALIVE_S)
+        update = await _next(updates, _KEEP_ALIVE_S)
 
 
 async def _whole(request: web.Request, updates: Updates, reply: Writer) -> web.StreamResponse:
@@ -70,6 +74,8 @@ async def _whole(request: web.Request, updates: Updates, reply: Writer) -> web.S
 
 
 async def _next(updates: Updates, within_s: float) -> Update | None:
+    if not updates.empty():
+        return updates.get_nowait()
     try:
         async with asyncio.timeout(within_s):
             return await updates.get()

@@ -14,12 +14,15 @@ from demur.engine.protocol import Prompt
 from demur.engine.worker.grammar import Grammar
 from demur.engine.worker.tokenizer import Tokenizer
 from demur.engine.worker.vocabulary import Vocabulary
+from demur.errors import ContextOverflowError
 
 if TYPE_CHECKING:
     from demur.engine.formats.tool_format import ToolFormat
 
 _OPENING_CHARACTERS = 64
 _WORTH_AN_ANCHOR_TOKENS = 8
+_ALWAYS_COUNTED_CHARACTERS = 1_000_000
+_CHARACTERS_FOR_A_TOKEN = 8  # nearly any text has fewer
 
 
 class Prompter:
@@ -38,8 +41,10 @@ class Prompter:
     def tool_format(self) -> "ToolFormat":
         return self._scribe.habits.tools.form
 
-    def build(self, request: Request) -> Prompt:
+    def build(self, request: Request, context: int | None = None) -> Prompt:
         script = self._scribe.write(request)
+        if context:
+            self._refuse_if_huge(script.text, context)
         self.grammar(request.options)  # a bad schema is refused now, before any weights are loaded
         reading = self._tokenizer.read(script.text)
         tokens, bos = reading.tokens(), array("i", [self.vocabulary.bos_token]).tobytes()
@@ -75,6 +80,15 @@ class Prompter:
             response_schema=options.response_schema,
         )
         return self._grammars(msgspec.json.encode(shaping), may_think)
+
+    def _refuse_if_huge(self, text: str, context: int) -> None:
+        """Tokenizing all of it would take seconds, during which no other request is quoted."""
+        start = text[: _CHARACTERS_FOR_A_TOKEN * context]
+        if len(text) > max(2 * len(start), _ALWAYS_COUNTED_CHARACTERS):
+            tokens = len(array("i", self._tokenizer.read(start).tokens()))
+            if tokens > context:
+                error = ContextOverflowError.of(tokens * len(text) // len(start), context)
+                raise ContextOverflowError(f"{error} The count is estimated from its start.")
 
     def _compile(self, encoded: bytes, may_think: bool) -> Grammar:
         from demur.engine.formats.grammar import answer_grammar

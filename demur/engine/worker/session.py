@@ -56,7 +56,7 @@ class Session:
                 "This model cannot take an image (`image_url`). Send text only, or serve a model "
                 "that can through an outside server: `url` or `command` in the config."
             )
-        prompt = self._prompter.build(request)
+        prompt = self._prompter.build(request, self._context)
         self._expected = np.frombuffer(prompt.tokens, np.int32)
         return Prepared(prompt, self._reusable(self._expected), self._context)
 
