@@ -103,6 +103,10 @@ class Tasks:
         return min(due, default=None)
 
     async def beat(self) -> None:
+        for state in self._states.values():
+            if state.looked_at > (now := self._world.now()):  # the clock has been put back
+                state.looked_at = now
+                self._ledger.put("tasks", structs.asdict(state))
         for plan in list(self._plans.values()):
             if self._due_at(plan) <= self._world.now():
                 self._doing.pop(plan.name, None)
@@ -113,7 +117,7 @@ class Tasks:
         now, state = self._world.now(), self._states.get(plan.name)
         if state is None or self._wanted(plan):
             return now
-        looked_at = min(state.looked_at, now)  # the clock may have been put back
+        looked_at = min(state.looked_at, now)
         due = plan.due_after(looked_at, self._zone)
         if state.failures > 1:
             period = plan.due_after(due, self._zone) - due

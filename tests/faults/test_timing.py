@@ -117,3 +117,19 @@ def test_a_clock_that_is_put_right_does_not_renew_the_days_limit(upstreamed, set
     assert upstreamed.chat("Hi")["demur"]["stop_reason"] is None
     set_clock("+0")
     assert upstreamed.chat("Hi")["demur"]["stop_reason"] == "budget_exceeded"
+
+
+def test_a_task_keeps_its_period_after_the_clock_is_put_back(upstreamed, set_clock, tmp_path):
+    def looked_at():
+        return upstreamed.rows("tasks")[0]["looked_at"]
+
+    (quiet := tmp_path / "quiet").mkdir()
+    upstreamed.configure(
+        f'[[tasks]]\nname = "t"\nprompt = "Look."\nfolder = "{quiet}"\nevery = "1s"\nwatch = ["."]'
+    )
+    set_clock("+400d")
+    upstreamed.start()
+    until(lambda: upstreamed.rows("tasks"))
+    set_clock("+0")
+    first = until(lambda: (at := looked_at()) < time.time() and at, 10)
+    until(lambda: looked_at() > first, 10)
