@@ -4,6 +4,7 @@ import secrets
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
+from weakref import WeakValueDictionary
 
 from demur.chat import Message, Request
 from demur.classifier.message import spoken_text
@@ -38,7 +39,9 @@ class Runs:
         self._recall = recall
         self._fingerprint = fingerprint
         self._make_watch = make_watch
-        self._by_id: Recent[str, Run] = Recent(_MAX_RUNS)
+        # Every run that anything still holds, such as an open request: none is revived as a twin.
+        self._by_id: WeakValueDictionary[str, Run] = WeakValueDictionary()
+        self._kept: Recent[str, Run] = Recent(_MAX_RUNS)
         self._by_session: Recent[str, Run] = Recent(_MAX_RUNS)
         self._by_reply: Recent[str, list[Run]] = Recent(_MAX_RUNS)
         self._batches: Recent[str, Batch] = Recent(_MAX_RUNS)
@@ -73,7 +76,7 @@ class Runs:
 
     def join(self, run: Run, caller: Caller) -> Run:
         run.limits = tightest(run.limits, caller.limits)
-        self._by_id[run.id] = run
+        self._by_id[run.id] = self._kept[run.id] = run
         if caller.session:
             self._by_session[caller.session] = run
         return run
@@ -132,10 +135,11 @@ class Runs:
         if (recorded := self._recall(key, value)) is None:
             return None
         (row, spent), now = recorded, time.monotonic()
-        if row["id"] not in self._by_id:
+        if (run := self._by_id.get(row["id"])) is None:
             watch = self._make_watch(row["folder"], now)
-            self._by_id[row["id"]] = run_from(row, spent, watch, self._batch(group, now))
-        return self._by_id[row["id"]]
+            run = run_from(row, spent, watch, self._batch(group, now))
+            self._by_id[run.id] = self._kept[run.id] = run
+        return run
 
     def _conversation(self, request: Request) -> str:
         """An agent and each of its subagents open with other words, and each is owed the card."""

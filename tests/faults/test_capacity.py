@@ -9,7 +9,7 @@ import pytest
 from demur.client import DaemonError
 from demur.daemon import capacity
 from tests.harness import text_of, until, user
-from tests.upstream import Say
+from tests.upstream import Say, call
 
 CHAT = "/v1/chat/completions"
 
@@ -97,6 +97,16 @@ async def test_a_full_queue_refuses_at_once_and_empties_as_its_clients_leave(hom
     await asyncio.to_thread(until, lambda: home.status()["queue"] == 0)
     home.api.post("/v1/resume", {})
     assert text_of(home.chat("Hi"))
+
+
+def test_a_run_at_work_can_be_stopped_however_many_have_come_since(scripted, meanwhile):
+    scripted.upstream.script.append(call("bash", command="git push origin main"))
+    held = meanwhile(scripted.chat, "Push it.", tools=[tool("bash")], max_tokens=99)
+    run = scripted.question()["run"]
+    for number in range(500):
+        scripted.api.post("/v1/guard/start", {"run": f"other-{number}"})
+    scripted.api.post(f"/v1/runs/{run}/stop", {})
+    assert held.result(10)["demur"]["stop_reason"] == "cancelled"
 
 
 def test_past_the_most_open_questions_a_run_is_stopped_and_not_let_through(upstreamed):
