@@ -178,6 +178,7 @@ class Daemon:
             self._timers.after("fold", _BETWEEN_FOLDS_S, self._tidy)
 
     def _beat(self) -> None:
+        self.ledger.catch_up()
         if not self.host.busy:
             status = self.status()
             self.events.publish("heartbeat", state=status["model"]["state"], **status)

@@ -143,6 +143,7 @@ class GuardApi:
             self._unreported[run].replies.pop(body.thread, None)
             tools = [Tool(body.tool, body.description)]
             verdict = run.watch.judge(reply, tools, time.monotonic(), thread=body.thread)
+            self._ledger.put("runs", run_row(run))  # for its count of steps
             asking = verdict and verdict.kind == "ask" and not self._enforcer.observing
             if verdict and asking and body.on_ask == "caller":
                 asked = self._unreported[run].asked

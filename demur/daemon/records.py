@@ -2,6 +2,7 @@
 
 import json
 import math
+import time
 from typing import Any
 
 from msgspec import structs
@@ -17,6 +18,9 @@ from demur.guards.spend import Spend
 from demur.guards.verdict import Verdict
 from demur.guards.watch import Watch
 from demur.ledger.store import Lesson, Row
+
+# For so long after a tool call, new words are taken for a subagent's or a request for a summary.
+_AT_WORK_S = 300.0
 
 
 def run_row(run: Run) -> Row:
@@ -45,6 +49,8 @@ def run_row(run: Run) -> Row:
 def run_from(row: dict[str, Any], spent: Spend, watch: Watch, batch: Batch) -> Run:
     """It keeps its stop, its limits and what it has spent. Its guards' memory starts afresh."""
     kept = ("id", "started_at", "client", "session", "folder", "task", "size", "ending")
+    over = row["ending"] or row["stop_reason"]
+    at_work = not over and time.time() - (row["called_at"] or 0) < _AT_WORK_S
     run = Run(
         **{name: row[name] for name in kept},
         said=row["said"] or "",
@@ -54,7 +60,7 @@ def run_from(row: dict[str, Any], spent: Spend, watch: Watch, batch: Batch) -> R
         limits=Limits(**json.loads(row["limits"])),
         spent=spent,
         budget=Budget(row["allowance_s"], row["agreed_s"], row["spent_s"]),
-        answered_at=-math.inf,  # so that new words of the person's start a new run
+        answered_at=None if at_work else -math.inf,  # then the person's new words start a new run
     )
     watch.steps = row["steps"]
     if row["unattended"]:

@@ -9,12 +9,12 @@ class RunLength:
     def __init__(self, settings: GuardSettings, now: float) -> None:
         self._settings = settings
         self._started_at = self._checked_at = now
-        self._max_steps = settings.max_steps
+        self._max_steps, self._checked_steps = settings.max_steps, 0
         self._deadline = now + settings.deadline
 
     def check(self, steps_taken: int, now: float) -> list[Verdict]:
         """Whether one more step may be taken."""
-        self._checked_at = now
+        self._checked_at, self._checked_steps = now, steps_taken
         asks = []
         if steps_taken >= self._max_steps:
             asks.append(ask("max_steps_exceeded", f"The run has taken {steps_taken} steps."))
@@ -26,6 +26,6 @@ class RunLength:
     def extend(self, reason: Reason) -> None:
         """A yes is good for as much again."""
         if reason == "max_steps_exceeded":
-            self._max_steps += self._settings.max_steps
+            self._max_steps = self._checked_steps + self._settings.max_steps
         elif reason == "deadline_exceeded":
             self._deadline = self._checked_at + self._settings.deadline

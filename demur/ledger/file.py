@@ -34,7 +34,8 @@ class LedgerFile:
             try:
                 self._open()
             except sqlite3.Error as error:
-                if not _is(error, _DAMAGE):
+                # A plain error here is a header or a schema that is not as demur left it.
+                if not _is(error, (*_DAMAGE, "SQLITE_ERROR")):
                     raise
                 self._replace(error)
         except (OSError, sqlite3.Error) as error:
@@ -65,7 +66,7 @@ class LedgerFile:
         while self._waiting:
             try:
                 self._make(self._waiting[0])
-            except (OSError, sqlite3.Error) as error:
+            except Exception as error:  # any that stayed at the head would block all the rest
                 if isinstance(error, OSError) or _is(error, _PASSING):
                     self._complain(error)
                     return
@@ -148,5 +149,5 @@ def _salvage(damaged: Path, db: Database) -> int:
     return int(db.conn.total_changes - before)
 
 
-def _is(error: sqlite3.Error, kinds: tuple[str, ...]) -> bool:
+def _is(error: Exception, kinds: tuple[str, ...]) -> bool:
     return getattr(error, "sqlite_errorname", "").startswith(kinds)

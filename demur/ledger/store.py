@@ -76,6 +76,10 @@ class Ledger:
     def put(self, table: str, row: Row) -> None:
         self._file.write(lambda db: _put(db, **{table: [row]}))
 
+    def catch_up(self) -> None:
+        """Write what has had to wait, if it can be written now."""
+        self._file.catch_up()
+
     def tidy(self, max_bytes: int) -> bool:
         """Write what is waiting, and fold one day if the ledger is too large. True if it did."""
         self._file.catch_up()
@@ -103,8 +107,17 @@ class Ledger:
         return self._spent("started_at >= ? and started_at < ?", *Period(day, day).bounds())
 
     def run(self, key: RunKey, value: str) -> tuple[dict[str, Any], Spend] | None:
-        """The latest run with this id, session or last tool call, and what it has spent."""
-        query = f"select * from runs where {key} = ? order by started_at desc limit 1"
+        """The latest run with this id, session or last tool call, and what it has spent.
+
+        Its `called_at` is when its last request ended, if that was with tool calls.
+        """
+        query = f"""
+            select *, (
+                select iif(outcome = 'tool_calls', ended_at, null) from requests
+                where run = runs.id order by id desc limit 1
+            ) as called_at
+            from runs where {key} = ? order by started_at desc limit 1
+        """
         for row in self._file.read(query, [value]):
             return dict(row), self._spent("run = ?", row["id"])
         return None
@@ -165,11 +178,15 @@ class Ledger:
 
 def _close_what_was_open(db: Database) -> None:
     """The daemon before this one left these. Only an unattended run's question is put again."""
+    # A run of the guard API, whose requests have no profile, may end well with a call unreported.
     db.execute("""
-        update runs set stop_reason = 'interrupted' where stop_reason is null and id in (
+        update runs set stop_reason = 'interrupted', ending = null
+        where stop_reason is null and id in (
             select run from requests where outcome is null
             union select run from questions where answer is null and subject is null
-        )
+        ) and (ending is null or id in (
+            select run from requests where outcome is null and +profile is not null
+        ))
     """)
     db.execute("update requests set outcome = 'interrupted' where outcome is null")
     db.execute("update questions set answer = 'withdrawn' where answer is null and subject is null")

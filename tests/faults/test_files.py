@@ -12,7 +12,7 @@ import pytest
 
 from demur.client import DaemonError
 from demur.ledger.file import set_aside
-from tests.harness import STORY, cached, text_of
+from tests.harness import STORY, cached, text_of, until
 
 PAGE = 4096
 
@@ -53,6 +53,15 @@ def test_a_full_disk_costs_no_reply_and_no_record(home, fill):
     assert all(row["outcome"] and row["reply_tokens"] for row in rows)
 
 
+def test_a_log_that_is_on_the_full_disk_costs_no_reply(home, fill):
+    assert home.run("status").returncode == 0  # started so, the daemon writes to its log
+    os.truncate(home.paths.log, PAGE)
+    fill()
+    # The first is worth saving, once the others have pushed it out of memory.
+    for text in ("word " * 600, *(f"{number} is a number. " * 8 for number in range(11))):
+        assert home.chat(text, max_tokens=1)["usage"]["completion_tokens"]
+
+
 def test_a_daemon_that_cannot_start_on_a_full_disk_says_so_and_loses_nothing(home, fill):
     home.start().chat("Hi")
     home.stop()
@@ -79,11 +88,21 @@ def test_a_config_is_whole_after_a_rule_found_no_room(home, fill, meanwhile, tmp
 
 
 def test_a_ledger_that_someone_has_locked_costs_no_reply_and_no_record(upstreamed):
+    upstreamed.configure('heartbeat = "100ms"')
     with closing(sqlite3.connect(upstreamed.start().paths.ledger)) as theirs:
         theirs.execute("begin immediate")
         assert text_of(upstreamed.chat("Hi")) == "Done."
-    upstreamed.stop()
-    assert [row["outcome"] for row in upstreamed.rows("requests")] == ["stop"]
+    until(lambda: [row["outcome"] for row in upstreamed.rows("requests")] == ["stop"], 10)
+
+
+def test_a_row_that_the_ledger_cannot_hold_does_not_block_those_after_it(upstreamed, monkeypatch):
+    counts = {"prompt_tokens": 2**64 - 1, "completion_tokens": 1}  # an unsigned -1
+    chunk = {"choices": [{"delta": {"content": "Hi"}, "finish_reason": "stop"}], "usage": counts}
+    with monkeypatch.context() as patch, suppress(DaemonError):
+        patch.setattr("tests.upstream._chunks", lambda *_: [chunk])
+        upstreamed.start().chat("Hi")
+    assert text_of(upstreamed.chat("Hello", {"X-Demur-Allow": "1h"})) == "Done."
+    assert upstreamed.rows("requests")[-1]["outcome"] == "stop"
 
 
 def overwrite(path, at, data):
@@ -102,6 +121,12 @@ def spoil_page_of(name):
     return spoil
 
 
+def forget_migrations(path):
+    """As a zeroed sector in that table does, with no page that SQLite would call corrupt."""
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("delete from _sqlite_migrations")
+
+
 @pytest.mark.parametrize(
     ("damage", "kept"),
     [
@@ -110,8 +135,9 @@ def spoil_page_of(name):
         (spoil_page_of("idx_requests_run"), 3),
         (spoil_page_of("lengths"), 3),
         (spoil_page_of("requests"), 0),
+        (forget_migrations, 3),
     ],
-    ids=["header", "cut short", "index", "found by a request", "table"],
+    ids=["header", "cut short", "index", "found by a request", "table", "migrations"],
 )
 def test_a_damaged_ledger_is_set_aside_and_what_can_be_read_is_kept(upstreamed, damage, kept):
     home = upstreamed.start()

@@ -128,6 +128,41 @@ def test_a_nameless_agent_finds_its_run_and_its_limit_after_a_restart(upstreamed
     assert json.loads(home.rows("runs")[0]["limits"])["tokens"] == 5000
 
 
+def test_a_subagent_that_starts_after_a_restart_is_in_its_agents_run(upstreamed):
+    home, session = upstreamed.start(), {"X-Demur-Session": "mine"}
+    home.upstream.script.append(call("bash", command="ls"))
+    run = home.chat("Find the fault.", session, tools=[BASH], max_tokens=99)["demur"]["run"]
+    home.kill()
+    assert home.start().chat("Read the parser.", session, tools=[BASH])["demur"]["run"] == run
+    home.kill()  # after a final answer, new words are the person's
+    assert home.start().chat("Now add tests.", session, tools=[BASH])["demur"]["run"] != run
+
+
+def test_a_runs_steps_outlast_a_restart_and_one_yes_allows_as_many_again(upstreamed):
+    def step(number):
+        action = {"tool": "bash", "arguments": {"command": f"cat {number}.py"}, "on_ask": "caller"}
+        decision = upstreamed.api.post("/v1/guard/before_action", action | {"session": "s"})
+        report = {"session": "s", "ticket": decision["ticket"], "progress": True}
+        upstreamed.api.post("/v1/guard/after_action", report)
+        return decision["verdict"]
+
+    upstreamed.configure("[guards]\nmax_steps = 3")
+    upstreamed.start()
+    assert [step(number) for number in range(8)].count("ask") == 2
+    upstreamed.kill()
+    upstreamed.start()
+    assert [step(number) for number in range(8, 11)] == ["ask", "allow", "allow"]
+
+
+def test_a_run_that_ended_well_is_not_marked_interrupted_for_an_unreported_call(upstreamed):
+    reserved = {"run": "r", "model": "paid", "input_tokens": 5, "max_output_tokens": 5}
+    upstreamed.start().api.post("/v1/guard/before_model_call", reserved)
+    upstreamed.api.post("/v1/guard/finish", {"run": "r"})
+    upstreamed.stop()
+    [run] = upstreamed.start().api.get("/v1/runs")
+    assert (run["ending"], run["stop_reason"]) == ("done", None)
+
+
 def test_a_launched_agents_key_is_good_with_the_next_daemon(upstreamed):
     home = upstreamed
     home.configure(f"port = {free_port()}")

@@ -5,11 +5,11 @@ vocabulary, so that a quote does not wait for another request's reply. The main 
 """
 
 import gc
+import logging
 import os
 import signal
 import socket
 import threading
-import traceback
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
@@ -23,6 +23,7 @@ from demur.errors import DemurError
 if TYPE_CHECKING:
     from demur.engine.worker.session import Session
 
+_log = logging.getLogger(__name__)
 Queue = SimpleQueue[tuple[int, wire.Command] | None]
 
 
@@ -77,7 +78,7 @@ class Worker:
         except DemurError as error:
             call.report(wire.Failed(type(error).__name__, str(error)))
         except Exception as error:
-            traceback.print_exc()
+            _log.exception("The engine failed")
             message = f"The engine failed ({error!r}). This is a fault in demur; see its log."
             call.report(wire.Failed("EngineError", message))
         del self._open_calls[number]

@@ -1,8 +1,8 @@
 """The conversations that are not in the context now: a few in memory, the rest on disk."""
 
 import contextlib
+import logging
 import os
-import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from demur.engine.worker.snapshot import Outline, Snapshot
 from demur.engine.worker.snapshot_file import SnapshotFile, set_aside
 from demur.paths import make_private
 
+_log = logging.getLogger(__name__)  # not `print`, which fails when the log's disk is full
 Entry = Snapshot | SnapshotFile
 
 _MAX_IN_MEMORY = 8
@@ -102,7 +103,7 @@ class PromptCache:
             path = folder / f"{self._prefix}-{os.urandom(8).hex()}.kv"
             return SnapshotFile.write(path, self._identity, snapshot)
         except OSError as error:
-            print(f"The prompt cache was not saved: {error}", file=sys.stderr)
+            _log.warning("The prompt cache was not saved: %s", error)
             return None
 
     def _try(self, file: SnapshotFile, restore: Callable[[Snapshot], bool]) -> bool:

@@ -7,8 +7,8 @@ A file is: magic, the index's length and checksum, the index, then the state and
 """
 
 import contextlib
+import logging
 import struct
-import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from xxhash import xxh3_64_intdigest as checksum
 
 from demur.engine.worker.snapshot import Outline, Snapshot
 
+_log = logging.getLogger(__name__)
 _MAGIC = b"demurkv1"
 _LEAD = struct.Struct("<8sIQ")
 
@@ -97,4 +98,4 @@ def set_aside(path: Path) -> None:
     """It may still hold a conversation, so it stays in the folder and within the cache's limits."""
     with contextlib.suppress(OSError):
         aside = path.rename(path.with_suffix(".damaged"))
-        print(f"A saved prompt was damaged, and is now {aside}", file=sys.stderr)
+        _log.warning("A saved prompt was damaged, and is now %s", aside)
