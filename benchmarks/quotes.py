@@ -28,7 +28,7 @@ import psutil
 from benchmarks.servers import Demur, tiny_model
 from demur.chat import Message, Options, Request
 from demur.chat_json import read_message
-from demur.daemon.runs import hear
+from demur.daemon.hearing import hear
 from demur.forecast.cues import read_cues
 from demur.forecast.forecaster import Forecaster, Workload
 from demur.forecast.length import Length
