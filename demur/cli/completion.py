@@ -58,7 +58,7 @@ def completion(
     shell: Annotated[Literal["bash", "zsh", "fish"], typer.Argument(help="bash, zsh or fish.")],
 ) -> None:
     """Print the script that completes demur's commands in a shell."""
-    show(_SCRIPTS[shell].strip())
+    show(_SCRIPTS[shell], end="")  # its first newline ends the last line of the profile
 
 
 def complete(words: Sequence[str]) -> None:

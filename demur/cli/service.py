@@ -10,9 +10,8 @@ from pathlib import Path
 
 import typer
 
-from demur.cli.glance import Glance
+from demur.cli.glance import Glance, NoAnswerError
 from demur.cli.output import note, show
-from demur.client import Connection, DaemonNotRunningError
 from demur.errors import DemurError
 from demur.paths import Paths, xdg_folder
 
@@ -140,10 +139,13 @@ def _stop(paths: Paths) -> bool:
     import psutil
 
     try:
-        daemon = psutil.Process(Connection(paths, start=False).get("/v1/status")["pid"])
-    except DaemonNotRunningError:
+        status = Glance(paths).status()
+    except NoAnswerError as error:
+        raise DemurError(f"{error} `demur doctor` says how to end it.") from None
+    if status is None:
         return False
     with contextlib.suppress(psutil.NoSuchProcess):
+        daemon = psutil.Process(status["pid"])
         daemon.terminate()
         while daemon.status() != psutil.STATUS_ZOMBIE:  # its parent may be slow to collect it
             time.sleep(0.02)

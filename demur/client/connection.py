@@ -85,7 +85,7 @@ class Connection:
         except (ConnectionError, ValueError):
             raise DaemonNotRunningError(
                 f"The daemon went away before it had answered. Its log is {self.paths.log}, "
-                "or for the service `journalctl --user -u demur`."
+                "or for the service `journalctl --user -u demur`. `demur doctor` may know why."
             ) from None
 
     def _connect(self) -> socket.socket:

@@ -118,14 +118,14 @@ def _ask_daemon(name: str, step: str, body: Json, wait_s: float = 0.0) -> Json |
     """None if it cannot be reached, or does not answer in time."""
 
     def give_up(*_: object) -> None:
-        raise TimeoutError
+        raise TimeoutError("The daemon did not answer.")
 
     signal.signal(signal.SIGALRM, give_up)
     signal.setitimer(signal.ITIMER_REAL, wait_s + _ANSWER_S)
     try:
         decision: Json = Connection().post(f"/v1/guard/{step}", body, {"User-Agent": name})
     except (DemurError, OSError) as error:
-        print(f"demur: {error or 'the daemon did not answer.'}", file=sys.stderr)
+        print(f"demur: {error}", file=sys.stderr)
         return None
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)

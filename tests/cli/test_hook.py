@@ -105,6 +105,8 @@ def test_a_daemon_that_hangs_is_not_waited_for(home):
         deaf.bind(str(home.paths.socket))
         deaf.listen()
         assert decision(Session(home, "gemini", "--wait", "0").before("git push")) == "deny"
+        prompt = home.run("hook", "codex", stdin='{"hook_event_name": "UserPromptSubmit"}')
+        assert "did not answer" in prompt.stderr
 
 
 @pytest.mark.parametrize("event", ["", "[]", '{"hook_event_name": "PreToolUse"}'])

@@ -1,5 +1,6 @@
 """`demur status`, its waybar form, `demur service reload` and completion."""
 
+import fcntl
 import json
 import os
 import select
@@ -80,6 +81,22 @@ def test_reload_says_whether_the_file_was_taken_up(scripted):
     assert scripted.chat("Hi")["demur"]["stop_reason"] is None
     scripted.configure('idle_ttl = "9m"')
     assert scripted.run("service", "reload").stdout == "The config is in force.\n"
+
+
+def test_stop_neither_wakes_a_stopped_service_nor_waits_for_a_daemon_that_hangs(home):
+    with socket.socket(socket.AF_UNIX) as deaf, home.paths.lock.open("w") as lock:
+        deaf.bind(str(home.paths.socket))
+        deaf.listen()
+        assert "not running" in home.run("service", "stop").stdout
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert "demur doctor" in home.run("service", "stop").stderr
+
+
+def test_the_completion_script_can_follow_a_last_line_with_no_end(home):
+    profile = "true" + home.run("completion", "bash").stdout + "complete -p demur"
+    assert "_demur" in subprocess.check_output(
+        ["bash", "-ec", f"{profile}; type _demur"], text=True
+    )
 
 
 def test_reload_starts_no_daemon(home):
