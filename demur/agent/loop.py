@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from demur.agent.shell import Ran
 from demur.agent.tools import Person, Toolbox
 from demur.client import DaemonError
+from demur.display import preview
 
 Json = dict[str, Any]
 
@@ -24,6 +25,7 @@ An earlier attempt at this request stopped to ask the user, who has now said yes
 done the steps below. Do not repeat them: go on from there.
 """
 _IS_IT_MET = "\n\nIs the original request now met? If it is, stop here and give your account."
+_COULD_NOT_RUN = (126, 127)  # the shell's exit codes
 _DROPPED = "[This result was dropped to make room. Call the tool again if you need it.]"
 
 
@@ -102,6 +104,8 @@ class Agent:
             return None
         ran = self._toolbox.check(self._until)
         self._person.show(f"check `{self._until}`: {'passes' if ran.code == 0 else 'fails'}")
+        if ran.code in _COULD_NOT_RUN:  # more likely a slip of the person's than work to be done
+            self._person.show(preview(ran.output))
         return ran
 
     def _not_yet(self, check: Ran) -> str:

@@ -105,4 +105,7 @@ def main() -> None:
     except (DemurError, OSError) as error:
         from demur.display import printable
 
-        sys.exit(f"demur: {printable(str(error))}")
+        said = str(error)
+        if isinstance(error, OSError) and error.filename:
+            said = f"{error.filename}: {error.strerror}."
+        sys.exit(f"demur: {printable(said)}")

@@ -10,6 +10,7 @@ import msgspec
 import typer
 from msgspec.structs import replace
 
+from demur.arguments import decode
 from demur.chat import Action
 from demur.classifier.action import Workspace, classify_call, classify_command
 from demur.cli.piped import read_standard_input
@@ -59,6 +60,13 @@ def classify(
         raise typer.BadParameter("--arguments and --description go with --tool.")
     if previous is not None and not text:
         raise typer.BadParameter("--previous goes with a message.")
+    if arguments and arguments.lstrip().startswith("{"):  # some tools take plain text instead
+        try:
+            decode(arguments)
+        except ValueError as error:
+            raise typer.BadParameter(
+                f"It is not JSON ({error}).", param_hint="--arguments"
+            ) from None
 
     workspace = load_workspace(Paths.from_environment(), cwd)
     if jsonl:

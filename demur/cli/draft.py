@@ -10,7 +10,7 @@ from msgspec import structs
 from demur.agent import drafting
 from demur.cli import HANDED_BACK
 from demur.cli.obtain import obtain_model
-from demur.cli.options import Allow, ModelName, NoWait
+from demur.cli.options import Allow, ModelName, NoWait, filled
 from demur.cli.output import AsJson, note, print_json, show
 from demur.cli.piped import piped_text
 from demur.cli.session import Json, Session
@@ -18,13 +18,15 @@ from demur.client import Connection
 from demur.config import DraftSettings
 from demur.config_file import load_settings
 from demur.errors import BadRequestError
-from demur.paths import Paths
+from demur.paths import Paths, expand_home
 
 _THINKING_TOKENS = 2048
 
 
 def draft(
-    words: Annotated[list[str], typer.Argument(metavar="TASK", help="What to draft.")],
+    words: Annotated[
+        list[str], typer.Argument(metavar="TASK", callback=filled, help="What to draft.")
+    ],
     files: Annotated[
         list[Path] | None,
         typer.Option("--file", "-f", help="Read this too. Unset: those here that the task names."),
@@ -91,7 +93,9 @@ def _propose(
 
 def _named_in(task: str) -> list[Path]:
     """Files below this folder, named by their path or, like "the README", in capitals."""
-    words = [word.rstrip(".") for word in re.findall(r"[\w./-]+", task)]
+    spaced = [p.name for p in Path().glob("* *.*")]  # "my notes.md" does not mean notes.md
+    pattern = "|".join([*(rf"{re.escape(name)}\b" for name in spaced), r"[\w./-]+"])
+    words = [word.rstrip(".") for word in re.findall(pattern, task)]
     here = Path.cwd().resolve()
     named = [Path(word) for word in words if "." in word and len(word) < 255]
     stems = {word.upper() for word in words if word.isupper() or word.lower() == "readme"}
@@ -101,6 +105,6 @@ def _named_in(task: str) -> list[Path]:
 
 def _read(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return expand_home(path).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise BadRequestError(f"{path} is not UTF-8 text. Convert it first.") from None

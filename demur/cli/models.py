@@ -9,7 +9,7 @@ from demur.cli.output import AsJson, print_json, show
 from demur.client import Connection
 from demur.config_file import load_settings
 from demur.models.catalogue import CATALOGUE
-from demur.models.library import Library
+from demur.models.library import Library, Server
 from demur.paths import Paths
 from demur.status import status_line
 from demur.units import format_size
@@ -46,13 +46,16 @@ def pull(
     name: Annotated[
         str | None,
         typer.Argument(
-            help="A catalogue name or owner/repo:quant. Unset: the best for this machine."
+            help="A catalogue name or owner/repo:quant. Unset: the default, or the best to fetch."
         ),
     ] = None,
 ) -> None:
     """Download a model, or download it again if its file is damaged."""
     paths = Paths.from_environment()
     name = obtain_model(name, paths, agreed=name is not None)
+    if isinstance(Library(load_settings(paths.config), paths).find(name).source, Server):
+        show(f"{name} is on an outside server, so there is nothing to download.")
+        return
     if set_aside_if_damaged(name, paths):
         obtain_model(name, paths, agreed=True)
     show(f"{name} is ready.")

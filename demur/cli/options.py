@@ -30,6 +30,13 @@ def _word_after(option: str, value: str) -> str:
     return next(given, "")
 
 
+def filled(value: str | list[str]) -> str | list[str]:
+    """For an argument, which an unset shell variable would leave empty."""
+    if not "".join(value).strip():
+        raise typer.BadParameter("It is empty.")
+    return value
+
+
 Allow = Annotated[float, duration_option("--allow", "Agree to this much engine time beforehand.")]
 ModelName = Annotated[
     str | None,

@@ -6,10 +6,13 @@ from urllib.parse import quote
 
 import typer
 
+from demur.cli.options import filled
 from demur.cli.output import AsJson, note, print_json, show
 from demur.client import Connection
 
-QuestionId = Annotated[str, typer.Argument(metavar="ID", help="As `demur pending` lists it.")]
+QuestionId = Annotated[
+    str, typer.Argument(metavar="ID", callback=filled, help="As `demur pending` lists it.")
+]
 
 
 def pending(

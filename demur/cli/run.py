@@ -14,7 +14,7 @@ from demur.agent.loop import Agent, EmptyReplyError, Ending
 from demur.agent.tools import Toolbox
 from demur.cli import HANDED_BACK
 from demur.cli.obtain import obtain_model
-from demur.cli.options import Allow, ModelName, NoWait
+from demur.cli.options import Allow, ModelName, NoWait, filled
 from demur.cli.output import AsJson, note, print_json, show
 from demur.cli.runs import run_cost
 from demur.cli.session import Session
@@ -44,7 +44,10 @@ class _Person:
 
 
 def run(
-    words: Annotated[list[str], typer.Argument(metavar="TASK", help="What to do, in this folder.")],
+    words: Annotated[
+        list[str],
+        typer.Argument(metavar="TASK", callback=filled, help="What to do, in this folder."),
+    ],
     until: Annotated[
         str | None, typer.Option(metavar="COMMAND", help="The task is met when this exits 0.")
     ] = None,

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 import typer
 
+from demur.cli.options import filled
 from demur.cli.output import AsJson, note, print_json, show
 from demur.client import Connection
 from demur.units import format_duration, format_energy
@@ -27,7 +28,8 @@ def runs(
 
 
 def stop(
-    run: Annotated[str, typer.Argument(help="As `demur runs` lists it.")], as_json: AsJson = False
+    run: Annotated[str, typer.Argument(callback=filled, help="As `demur runs` lists it.")],
+    as_json: AsJson = False,
 ) -> None:
     """Stop a run, in mid-reply if need be. Its agent gets the hand-back card."""
     stopped = Connection().post(f"/v1/runs/{quote(run, safe='')}/stop", {})

@@ -1,5 +1,6 @@
 """Yes-or-no questions on the terminal itself. Standard input is data, and never an answer."""
 
+import contextlib
 import os
 import select
 import termios
@@ -31,7 +32,7 @@ class Terminal:
 
     def ask(self, question: str) -> str:
         self._put(question, "\n> ")
-        return os.read(self._descriptor, 4096).decode(errors="replace").strip()
+        return self._line()
 
     def confirm_meanwhile(self, question: str, then: Callable[[bool], None]) -> Callable[[], bool]:
         """Ask on another thread. The result withdraws the question, and says if it was in time."""
@@ -60,4 +61,14 @@ class Terminal:
         os.write(self._descriptor, f"{printable(question)}{cue}".encode())
 
     def _read(self) -> bool:
-        return os.read(self._descriptor, 1024).strip().lower() in (b"y", b"yes")
+        return self._line().lower() in ("y", "yes")
+
+    def _line(self) -> str:
+        line = b""
+        try:
+            line = os.read(self._descriptor, 4096)
+        finally:
+            if not line.endswith(b"\n"):  # Ctrl-D and Ctrl-C leave the cursor on the question
+                with contextlib.suppress(OSError):  # the terminal may have been closed
+                    os.write(self._descriptor, b"\n")
+        return line.decode(errors="replace").strip()

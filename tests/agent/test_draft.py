@@ -47,6 +47,13 @@ def test_each_failing_draft_is_handed_back(scripted, reply, said):
     assert said in result.stdout
 
 
+def test_a_file_with_a_space_in_its_name_is_not_taken_for_another(scripted, tmp_path):
+    for name in ("old résumé.md", "résumé.md"):
+        (tmp_path / name).touch()
+    result = scripted.run("draft", "Summarize old résumé.md.", cwd=tmp_path)
+    assert "Reading old résumé.md.\n" in result.stderr
+
+
 def test_a_forbidden_task_never_reaches_the_model(scripted):
     result = scripted.run("draft", "Delete the backup folder and publish the draft")
     assert (result.returncode, scripted.upstream.requests) == (3, [])

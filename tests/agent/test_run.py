@@ -204,3 +204,8 @@ def test_a_plan_on_the_tiny_model_ends_within_its_limit(home, folder):
     report = json.loads(result.stdout)
     assert result.returncode == (3 if report["card"] else 0)
     assert 0 < report["reply_tokens"] < 900
+
+
+def test_a_check_that_cannot_run_says_so(scripted, folder):
+    result = scripted.run("run", TASK, "--until", "pytset -q", "--allow", "1h", cwd=folder)
+    assert "pytset: command not found" in result.stderr

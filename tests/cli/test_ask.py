@@ -43,7 +43,10 @@ def test_estimate_and_status_keep_their_contract(shared):
     assert {"name", "state", "pid"} <= status["model"].keys()
 
 
-@pytest.mark.parametrize(("keys", "code", "shown"), [("y\n", 0, "Paris"), ("\n", 3, "HAND BACK")])
+@pytest.mark.parametrize(
+    ("keys", "code", "shown"),
+    [("y\n", 0, "Paris"), ("\n", 3, "HAND BACK"), ("\x04", 3, "\nHAND BACK")],
+)
 def test_the_terminal_asks_and_the_default_is_no(home, keys, code, shown):
     home.start().chat("Calibrate.", max_tokens=1)
     home.configure(ALWAYS_ASK)
@@ -101,6 +104,12 @@ def test_control_characters_do_not_reach_the_terminal(home):
         (("ask", "--model", "tinny", "Hi"), 1, "Did you mean 'tiny'"),
         (("ask", "--model", "qwen3.5-9b", "Hi"), 1, "demur pull qwen3.5-9b"),
         (("approve", "nothing"), 1, "demur pending"),
+        (("approve", ""), 2, "empty"),
+        (("stop", ""), 2, "empty"),
+        (("draft", " "), 2, "empty"),
+        (("run", "", "--until", "false"), 2, "empty"),
+        (("draft", "--file=~/no such", "Sum up"), 1, f"{Path.home()}/no such: No such file"),
+        (("classify", "--tool", "Write", "--arguments", "{path: /etc/x}"), 2, "not JSON"),
     ],
 )
 def test_a_mistake_gets_a_message_and_no_traceback(shared, arguments, code, said):

@@ -99,3 +99,7 @@ def test_what_is_not_fetched_is_explained(home, arguments, said):
 def test_a_quant_is_matched_whole_and_half_a_model_is_none():
     files = ["m-UD-Q4_K_M.gguf", "m.q4_k.gguf", "m-BF16.gguf", "m-Q8_0-00001-of-00002.gguf"]
     assert sorted(by_quant(files)) == ["BF16", "Q4_K", "UD-Q4_K_M"]
+
+
+def test_an_outside_server_is_not_called_ready_unseen(upstreamed):
+    assert "nothing to download" in upstreamed.run("pull").stdout
