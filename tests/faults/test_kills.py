@@ -178,7 +178,7 @@ def test_a_launched_agents_key_is_good_with_the_next_daemon(upstreamed):
     run = ask()
     home.kill()
     home.start()
-    assert until(ask) == run
+    assert ask() == run
     assert run in launch.communicate("\n")[1]
 
 

@@ -1,6 +1,6 @@
 """What the socket's and the port's applications have in common."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -14,7 +14,9 @@ from demur.errors import DemurError, NotFoundError, TooLargeError
 
 
 def make_app(
-    daemon: Daemon, tables: Sequence[web.RouteTableDef], admit: Callable[[web.Request], Caller]
+    daemon: Daemon,
+    tables: Sequence[web.RouteTableDef],
+    admit: Callable[[web.Request], Awaitable[Caller]],
 ) -> web.Application:
     """`admit` says who a request is from, or raises."""
     routes = [route for table in tables for route in table if isinstance(route, web.RouteDef)]
@@ -23,7 +25,7 @@ def make_app(
     async def every_request(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
             daemon.settings.refresh()  # first, since an edit may have closed the port
-            request[CALLER] = admit(request)
+            request[CALLER] = await admit(request)
             return await handler(request)
         except DemurError as error:
             return error_response(request, error)

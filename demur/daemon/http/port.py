@@ -4,6 +4,7 @@ import asyncio
 import hmac
 import logging
 import socket
+import time
 
 from aiohttp import web
 
@@ -18,6 +19,7 @@ from demur.keys import stored_key
 
 _log = logging.getLogger(__name__)
 _ADDRESS = "127.0.0.1"
+_KEYS_BACK_S = 1.0  # within this time, each `demur launch` has found a new daemon
 
 
 class Port:
@@ -26,6 +28,7 @@ class Port:
         self._runner: web.AppRunner
         self._serving: asyncio.Task[None] | None = None
         self._wanted: int | None = None
+        self._keys_back_at = time.monotonic() + _KEYS_BACK_S
         self.launches = Launches(daemon, self._url)
 
     async def open(self) -> None:
@@ -93,7 +96,15 @@ class Port:
             self._listen(0)
         return f"http://{_ADDRESS}:{self._daemon.port}"
 
-    def _admit(self, request: web.Request) -> Caller:
+    async def _admit(self, request: web.Request) -> Caller:
+        try:
+            return self._caller(request)
+        except UnauthorizedError:
+            # An agent takes a 401 as final, and after a restart it may be here before its key is.
+            await asyncio.sleep(self._keys_back_at - time.monotonic())
+            return self._caller(request)
+
+    def _caller(self, request: web.Request) -> Caller:
         if self._daemon.port is None:
             raise ForbiddenError("The port has been switched off: see `port` in the config.")
         # A web page can reach a loopback port, under its own name if it controls the DNS.

@@ -21,5 +21,5 @@ def make_socket_app(daemon: Daemon, port: Port) -> web.Application:
     return make_app(daemon, tables, _admit)
 
 
-def _admit(request: web.Request) -> Caller:
+async def _admit(request: web.Request) -> Caller:
     return caller_from(request.headers, process_group(peer_pid(request)))
