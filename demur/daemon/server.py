@@ -19,6 +19,7 @@ from demur.daemon.hearing import hear
 from demur.daemon.http.app import start_runner
 from demur.daemon.http.port import Port
 from demur.daemon.http.socket_app import make_socket_app
+from demur.daemon.standby import stand_by
 from demur.daemon.systemd import activated_socket, notify
 from demur.errors import AlreadyRunningError
 from demur.paths import Paths, make_private
@@ -31,12 +32,14 @@ def serve(paths: Paths) -> None:
     os.umask(0o077)
     _allow_connections()
     make_private(paths.state_dir)
+    if activated := activated_socket():
+        stand_by(paths, activated)
     with paths.lock.open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise AlreadyRunningError(AlreadyRunningError.MESSAGE) from None
-        asyncio.run(_run(paths))
+        asyncio.run(_run(paths, activated))
 
 
 def _allow_connections() -> None:
@@ -46,7 +49,7 @@ def _allow_connections() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
-async def _run(paths: Paths) -> None:
+async def _run(paths: Paths, activated: socket.socket | None) -> None:
     stopping = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
@@ -57,7 +60,7 @@ async def _run(paths: Paths) -> None:
     hear(())  # loads the classifier, so that the first request does not wait for it
     gc.freeze()
     try:
-        with _listener(paths) as listener:
+        with contextlib.nullcontext(activated) if activated else _listener(paths) as listener:
             await (site := web.SockSite(runner, listener, backlog=OPEN_REQUESTS)).start()
             _log.info("Listening on %s", listener.getsockname())
             notify(f"READY=1\nSTATUS={status_line(daemon.status())}")
@@ -73,9 +76,6 @@ async def _run(paths: Paths) -> None:
 
 @contextlib.contextmanager
 def _listener(paths: Paths) -> Iterator[socket.socket]:
-    if listener := activated_socket():
-        yield listener
-        return
     make_private(paths.runtime_dir)
     paths.socket.unlink(missing_ok=True)  # with the lock held, one that is there is stale
     listener = socket.socket(socket.AF_UNIX)

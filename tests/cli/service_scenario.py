@@ -39,7 +39,15 @@ run("systemctl", "--user", "reload", "demur.service")
 config.write_text("idle_ttl = 'soon'")
 assert subprocess.run(["systemctl", "--user", "reload", "demur.service"]).returncode
 assert unit("ActiveState") == "active"
+
+# Started on that config, it tells every client why, and serves once the file is mended.
+run("systemctl", "--user", "restart", "demur.service")
+for _ in range(8):
+    refused = subprocess.run([*DEMUR, "status"], capture_output=True, text=True)
+    assert (refused.returncode, "'soon' is not a duration" in refused.stderr) == (1, True)
+assert "'soon' is not a duration" in unit("StatusText")
 config.unlink()
+assert int(unit("MainPID")) == daemon_pid()
 
 # The socket brings a stopped service back, and the status line follows the model.
 (units / "demur.service.d").mkdir()
