@@ -59,8 +59,9 @@ class LiveSettings:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("a+b", buffering=0) as file:
-                size, added = file.tell(), text.encode()
                 tomllib.loads(path.read_text(encoding="utf-8-sig") + text)  # or leave it as it is
+                ending = "\r\n" if b"\r\n" in path.read_bytes() else "\n"
+                size, added = file.tell(), text.replace("\n", ending).encode()
                 if file.write(added) < len(added):
                     file.truncate(size)  # half a rule could allow more than was meant
                     raise OSError("its disk is full")

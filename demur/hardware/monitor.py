@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from demur.hardware.nvidia import Card, Nvml, glance, missing_sensor
+from demur.hardware.nvidia import Card, Nvml, glance
 
 _WORKING_S, _IDLE_S = 0.2, 1.0
 _GLANCE_S = 0.5
@@ -43,7 +43,7 @@ class Monitor:
         with Nvml() as nvml:
             while not self._closed:
                 cards = nvml.read(self._wanted)
-                self._deliver(Sample(time.monotonic(), cards, nvml.fault or missing_sensor(cards)))
+                self._deliver(Sample(time.monotonic(), cards, nvml.problem(cards)))
                 self._changed.wait(self._interval_s)
                 self._changed.clear()
 

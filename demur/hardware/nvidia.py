@@ -66,6 +66,12 @@ class Nvml:
         """`wanted` is shown each card's identity. One that it refuses is not queried."""
         return [self._read(handle, card) for handle, card in self._devices or () if wanted(card)]
 
+    def problem(self, cards: Sequence[Card]) -> str | None:
+        """With no card on the bus a missing driver is no fault. WSL's cards are not on it."""
+        if not cards and self.fault != _FAULTS[_LOST] and not _own_slots():
+            return None
+        return self.fault or missing_sensor(cards)
+
     def _identify(self, handle: Any) -> Card:
         bus = self._ask(self._api.nvmlDeviceGetPciInfo, handle)
         return Card(
@@ -135,8 +141,7 @@ def missing_sensor(cards: Sequence[Card]) -> str | None:
 
 def diagnose() -> str | None:
     """What is wrong with the NVIDIA set-up, and the cure. A sleeping card is left asleep."""
-    # A card that is bound to vfio-pci belongs to a virtual machine.
-    slots = [slot for slot in pci.nvidia_slots() if slot.driver != "vfio-pci"]
+    slots = _own_slots()
     if slots and all(slot.driver == "nouveau" for slot in slots):
         return f"The NVIDIA card runs on the nouveau driver, which has no CUDA. {_NO_DRIVER}"
     if slots and not any(slot.driver for slot in slots):
@@ -144,8 +149,9 @@ def diagnose() -> str | None:
     if any(slot.asleep for slot in slots):
         return None
     with Nvml() as nvml:
-        cards = nvml.read()
-    # With no card on the bus a missing driver is no fault. WSL has cards that are not on it.
-    if not slots and not cards and nvml.fault != _FAULTS[_LOST]:
-        return None
-    return nvml.fault or missing_sensor(cards)
+        return nvml.problem(nvml.read())
+
+
+def _own_slots() -> list[pci.Slot]:
+    """A card that is bound to vfio-pci belongs to a virtual machine."""
+    return [slot for slot in pci.nvidia_slots() if slot.driver != "vfio-pci"]

@@ -1,7 +1,6 @@
 """A span of whole days in local time, as a person writes it."""
 
 import calendar
-import contextlib
 import math
 import re
 from datetime import date, datetime, time, timedelta
@@ -21,15 +20,16 @@ class Period(NamedTuple):
 
 
 def parse_period(text: str, today: date) -> Period:
-    with contextlib.suppress(ValueError, OverflowError):
-        period = _period(text.strip().lower(), today)
-        start, end = period.bounds()
-        if start < end:
-            return period
-    raise ValueError(
-        f"{text!r} is not a period. Write today, yesterday, 7d, month, all, 2026-03, 2026-03-14 "
-        "or 2026-03-01..2026-03-14"
-    )
+    try:
+        start, end = (period := _period(text.strip().lower(), today)).bounds()
+    except (ValueError, OverflowError):
+        raise ValueError(
+            f"{text!r} is not a period. Write today, yesterday, 7d, month, all, 2026-03, "
+            "2026-03-14 or 2026-03-01..2026-03-14"
+        ) from None
+    if start >= end:
+        raise ValueError(f"{text!r} is not a period: it ends before it starts")
+    return period
 
 
 def _period(text: str, today: date) -> Period:

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from queue import SimpleQueue
 
 import pynvml
 import pytest
@@ -14,7 +15,7 @@ from demur.engine.worker import llama
 from demur.forecast.measures import Device
 from demur.hardware.cpu import total_ram_bytes
 from demur.hardware.meter import Meter
-from demur.hardware.monitor import busiest_load, visible
+from demur.hardware.monitor import Monitor, busiest_load, visible
 from demur.hardware.nvidia import Card, diagnose, glance
 from demur.hardware.rivals import Program, Rivals, identify
 from tests.fake_gpu import GIB, Machine, card
@@ -83,6 +84,15 @@ def test_a_sound_card_and_one_lent_to_a_virtual_machine_are_no_fault(machine):
     assert glance() == []
 
 
+def test_a_server_on_a_machine_with_no_card_is_not_told_to_get_a_driver(machine, monkeypatch):
+    monkeypatch.setattr("demur.hardware.pci.nvidia_slots", list)
+    machine.set(init_error=pynvml.NVML_ERROR_LIBRARY_NOT_FOUND)
+    monitor = Monitor(visible, (samples := SimpleQueue()).put)
+    sample = samples.get(timeout=10)
+    monitor.close()
+    assert (sample.cards, sample.problem) == ([], None)
+
+
 def test_a_sleeping_card_is_not_woken_to_be_looked_at(machine, capsys):
     machine.set(card(asleep=True, load=99))
     assert (diagnose(), busiest_load(), propose().name) == (None, None, "qwen3.5-4b")
@@ -97,12 +107,12 @@ def test_an_rtx_3090_is_offered_the_9b(machine):
 
 
 @pytest.mark.skipif(has_gpu_backend(), reason="this is a GPU build")
-def test_a_card_beside_a_cpu_build_gets_the_readmes_line(machine, capsys):
+def test_a_card_beside_a_cpu_build_gets_the_documented_line(machine, capsys):
     warn_of_unused_card()
     notice, line = capsys.readouterr().err.splitlines()
     assert "RTX 3090" in notice
-    readme = (Path(__file__).parents[2] / "README.md").read_text()
-    assert line.strip().partition(" --python")[0] in readme
+    page = (Path(__file__).parents[2] / "docs/install.md").read_text()
+    assert line.strip().partition(" --python")[0] in page
 
 
 @pytest.mark.parametrize(

@@ -70,6 +70,9 @@ def test_the_openai_client_gets_a_valid_tool_call(shared):
 
 def test_models_lists_what_can_be_used(shared):
     assert [model.id for model in shared.openai.models.list()] == ["mine"]
+    assert shared.openai.models.retrieve("mine").id == "mine"
+    with pytest.raises(openai.NotFoundError, match="no model 'owner/other'"):
+        shared.openai.models.retrieve("owner/other")
 
 
 def test_concurrent_requests_each_get_their_own_answer(shared, meanwhile):

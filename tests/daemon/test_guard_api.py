@@ -98,10 +98,11 @@ def test_a_misspelt_limit_is_refused_and_not_ignored(guard):
 
 
 def test_always_adds_a_rule_for_this_folder(guard, scripted, meanwhile):
+    (config := scripted.paths.config).write_text(config.read_text(), newline="\r\n")
     waiting = meanwhile(guard().before_action, *PUSH)
     assert scripted.run("approve", "--always", scripted.question()["id"]).returncode == 0
     assert waiting.result().verdict == "allow"
-    assert 'verb = "git push"' in scripted.paths.config.read_text()
+    assert b'verb = "git push"\r\n' in config.read_bytes()
     assert guard(wait=False).before_action(*PUSH).verdict == "allow"
     with pytest.raises(WithheldError):
         Guard(connection=scripted.api, cwd="/elsewhere", wait=False).before_action(*PUSH)

@@ -33,7 +33,7 @@ def make_app(
             message = f"The body is over {BODY_BYTES // 2**20} MiB. Send less."
             return error_response(request, TooLargeError(message))
         except (web.HTTPNotFound, web.HTTPMethodNotAllowed):
-            known = ", ".join(f"{route.method} {route.path}" for route in routes)
+            known = ", ".join(f"{route.method} {route.path.replace(':.+', '')}" for route in routes)
             message = f"There is no {request.method} {request.raw_path[:100]!r}. Use {known}."
             return error_response(request, NotFoundError(message))
         except ConnectionError:

@@ -66,8 +66,14 @@ async def estimate(request: web.Request) -> web.Response:
 @routes.get("/v1/models")
 async def models(request: web.Request) -> web.Response:
     names = request.app[DAEMON].settings.library.names()
-    data = [{"id": name, "object": "model", "created": 0, "owned_by": "demur"} for name in names]
-    return json_response({"object": "list", "data": data})
+    return json_response({"object": "list", "data": list(map(_model, names))})
+
+
+@routes.get("/v1/models/{name:.+}")
+async def one_model(request: web.Request) -> web.Response:
+    if (name := request.match_info["name"]) not in request.app[DAEMON].settings.library.names():
+        raise UnknownModelError(f"There is no model {name[:100]!r}. `GET /v1/models` lists them.")
+    return json_response(_model(name))
 
 
 def error_response(request: web.Request, error: DemurError) -> web.Response:
@@ -77,6 +83,10 @@ def error_response(request: web.Request, error: DemurError) -> web.Response:
     # Each dialect's clients retry the status that the other's take as final.
     final_as_400 = isinstance(error, RunStoppedError) and request.path == "/v1/responses"
     return json_response(error_body(error), 400 if final_as_400 else error.status)
+
+
+def _model(name: str) -> dict[str, object]:
+    return {"id": name, "object": "model", "created": 0, "owned_by": "demur"}
 
 
 async def _serve(
