@@ -1,4 +1,4 @@
-"""Every figure in the docs, as Markdown. It takes half an hour, and needs an idle machine."""
+"""Every figure in the docs, as Markdown. It takes up to an hour, and needs an idle machine."""
 
 import argparse
 import shutil
@@ -28,7 +28,7 @@ def main():
     parser.add_argument("only", nargs="*", metavar="PART", help="unset: all")
     parser.add_argument("--data", type=Path, help="the folder with classify/, lengths/ and runs/")
     parser.add_argument("--ollama", default=shutil.which("ollama"), help="its program")
-    parser.add_argument("--rounds", type=int, default=1, help="beside the peers, 12 minutes each")
+    parser.add_argument("--rounds", type=int, default=3, help="beside the peers, 6-12 minutes each")
     known = parts(arguments := parser.parse_args())
     if unknown := set(arguments.only) - set(known):
         parser.error(f"there is no part {unknown.pop()!r}. Pick from {', '.join(known)}")

@@ -137,6 +137,7 @@ class Demur(Server):
 
     def unload(self):
         self.http.post("/v1/unload").raise_for_status()  # what the TTL does, without the wait
+        time.sleep(0.5)  # as for the others
 
 
 class LlamaServer(Server):

@@ -189,9 +189,11 @@ def _environment(file: ModelFile) -> dict[str, str]:
     # numpy does no linear algebra here, and its threads would only slow the start.
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     # With no CPU to spare, any other work halts one of llama.cpp's threads, and the rest would
-    # spin away their time slices waiting for it.
+    # spin away their time slices waiting for it. With too few spins they sleep within a token.
     if (file.threads or usable_cores()) >= len(os.sched_getaffinity(0)):
-        environment.setdefault("GOMP_SPINCOUNT", "300")
+        environment.setdefault("GOMP_SPINCOUNT", "1500")
+    # Huge pages for what llama.cpp allocates: fewer faults at a wake, and fewer TLB misses.
+    environment.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
     # A CUDA build opens every card that it can see, even for a model that is kept on the CPU.
     if file.gpu_layers == 0 or file.gpus:
         environment["CUDA_VISIBLE_DEVICES"] = "" if file.gpu_layers == 0 else ",".join(file.gpus)
