@@ -1,4 +1,4 @@
-"""What demur itself costs: time before the first token, and sitting idle."""
+"""What demur itself costs: time before the first token, a late wake, and sitting idle."""
 
 import argparse
 import sqlite3
@@ -9,6 +9,7 @@ from statistics import median
 
 import psutil
 
+from benchmarks.peers import ESSAY, passage, say
 from benchmarks.servers import Demur, tiny_model, wait_for
 
 
@@ -22,6 +23,18 @@ def added_to_first_token_ms(server):
         query = "select seconds from timings where stage = 'read' order by id"
         reads = [seconds for (seconds,) in ledger.execute(query)]
     return 1000 * median(wait - read for wait, read in zip(waits[-50:], reads[-50:], strict=True))
+
+
+def late_wake_s(server):
+    """Six seconds after the unload, when a virtual machine has given the freed memory back."""
+    history, wakes = [say("user", f"{passage(1000, 3850)}\n\n{ESSAY}")], []
+    reply = server.chat(history, 4)
+    for _ in range(5):
+        history += [say("assistant", reply.text), say("user", "Go on, please.")]
+        server.unload()
+        time.sleep(6)
+        wakes.append((reply := server.chat(history, 4)).first_token_s)
+    return median(wakes)
 
 
 def cpu_s(process):
@@ -43,6 +56,7 @@ def main():
         time.sleep(idle_s)
         print(f"Idle: {100 * (cpu_s(daemon) - before_s) / idle_s:.4f}% of a core")
         print(f"Idle: {daemon.memory_info().rss / 2**20:.0f} MiB, {len(daemon.children())} workers")
+        print(f"First token of a late wake: {late_wake_s(server):.2f} s")
 
 
 if __name__ == "__main__":
