@@ -9,7 +9,7 @@ from statistics import median
 
 import psutil
 
-from benchmarks.peers import ESSAY, passage, say
+from benchmarks.peers import long_history, say
 from benchmarks.servers import Demur, tiny_model, wait_for
 
 
@@ -27,7 +27,7 @@ def added_to_first_token_ms(server):
 
 def late_wake_s(server):
     """Six seconds after the unload, when a virtual machine has given the freed memory back."""
-    history, wakes = [say("user", f"{passage(1000, 3850)}\n\n{ESSAY}")], []
+    history, wakes = long_history(), []
     reply = server.chat(history, 4)
     for _ in range(5):
         history += [say("assistant", reply.text), say("user", "Go on, please.")]

@@ -22,9 +22,13 @@ def say(role, text):
     return {"role": role, "content": text}
 
 
+def long_history():
+    return [say("user", f"{passage(1000, 3850)}\n\n{ESSAY}")]
+
+
 def raw_speed_and_wake(server):
     short = server.chat([say("user", f"{passage(0, 200)}\n\n{ESSAY}")], 128)
-    history = [say("user", f"{passage(1000, 3850)}\n\n{ESSAY}")]
+    history = long_history()
     long = server.chat(history, 128)
     history += [say("assistant", long.text), say("user", "Go on, please.")]
     server.unload()

@@ -53,10 +53,11 @@ def pull(
     """Download a model, or download it again if its file is damaged."""
     paths = Paths.from_environment()
     name = obtain_model(name, paths, agreed=name is not None)
-    if isinstance(Library(load_settings(paths.config), paths).find(name).source, Server):
+    source = Library(load_settings(paths.config), paths).find(name).source
+    if isinstance(source, Server):
         show(f"{name} is on an outside server, so there is nothing to download.")
         return
-    if set_aside_if_damaged(name, paths):
+    if set_aside_if_damaged(source, paths):
         obtain_model(name, paths, agreed=True)
     show(f"{name} is ready.")
     warn_of_unused_card()

@@ -34,13 +34,10 @@ def obtain_model(name: str | None, paths: Paths, *, agreed: bool) -> str:
         return missing.name
 
 
-def set_aside_if_damaged(name: str, paths: Paths) -> bool:
+def set_aside_if_damaged(file: ModelFile, paths: Paths) -> bool:
     """Only a file that demur has downloaded is moved. One of the user's own is an error."""
-    source = Library(load_settings(paths.config), paths).find(name).source
-    if not isinstance(source, ModelFile):
-        return False
     try:
-        read_header(Path(source.path))
+        read_header(Path(file.path))
     except DamagedModelError as error:
         if not (shard := Path(str(error.path))).is_relative_to(paths.models):
             raise

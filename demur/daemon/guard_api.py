@@ -6,8 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
-import msgspec
-
+from demur.arguments import as_text
 from demur.chat import Message, Tool, ToolCall
 from demur.classifier.message import classify_message, spoken_text
 from demur.daemon import guard_bodies as bodies
@@ -136,7 +135,7 @@ class GuardApi:
     async def before_action(self, body: bodies.Action, caller: Caller) -> Decision:
         run, ticket = self._run(body, caller), body.id or secrets.token_hex(8)
         arguments = body.arguments
-        text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
+        text = as_text(arguments)
         reply = Message("assistant", tool_calls=(ToolCall(ticket, body.tool, text),))
 
         async def check(audience: Audience) -> Decision:

@@ -60,7 +60,7 @@ def run_from(row: dict[str, Any], spent: Spend, watch: Watch, batch: Batch) -> R
         limits=Limits(**json.loads(row["limits"])),
         spent=spent,
         budget=Budget(row["allowance_s"], row["agreed_s"], row["spent_s"]),
-        answered_at=None if at_work else -math.inf,  # then the person's new words start a new run
+        answered_at=None if at_work else -math.inf,  # -inf: new words start a new run
     )
     watch.steps = row["steps"]
     if row["unattended"]:

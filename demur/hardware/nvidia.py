@@ -1,6 +1,7 @@
 """NVIDIA cards, through NVML. Any reading may be missing, and is then `None`."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from demur.hardware import pci
@@ -68,9 +69,13 @@ class Nvml:
 
     def problem(self, cards: Sequence[Card]) -> str | None:
         """With no card on the bus a missing driver is no fault. WSL's cards are not on it."""
-        if not cards and self.fault != _FAULTS[_LOST] and not _own_slots():
+        if not cards and self.fault != _FAULTS[_LOST] and not self._on_the_bus:
             return None
         return self.fault or missing_sensor(cards)
+
+    @cached_property
+    def _on_the_bus(self) -> bool:
+        return bool(pci.own_slots())
 
     def _identify(self, handle: Any) -> Card:
         bus = self._ask(self._api.nvmlDeviceGetPciInfo, handle)
@@ -141,7 +146,7 @@ def missing_sensor(cards: Sequence[Card]) -> str | None:
 
 def diagnose() -> str | None:
     """What is wrong with the NVIDIA set-up, and the cure. A sleeping card is left asleep."""
-    slots = _own_slots()
+    slots = pci.own_slots()
     if slots and all(slot.driver == "nouveau" for slot in slots):
         return f"The NVIDIA card runs on the nouveau driver, which has no CUDA. {_NO_DRIVER}"
     if slots and not any(slot.driver for slot in slots):
@@ -150,8 +155,3 @@ def diagnose() -> str | None:
         return None
     with Nvml() as nvml:
         return nvml.problem(nvml.read())
-
-
-def _own_slots() -> list[pci.Slot]:
-    """A card that is bound to vfio-pci belongs to a virtual machine."""
-    return [slot for slot in pci.nvidia_slots() if slot.driver != "vfio-pci"]

@@ -26,6 +26,11 @@ def nvidia_slots() -> list[Slot]:
     ]
 
 
+def own_slots() -> list[Slot]:
+    """A card that is bound to vfio-pci belongs to a virtual machine."""
+    return [slot for slot in nvidia_slots() if slot.driver != "vfio-pci"]
+
+
 def any_asleep() -> bool:
     """Opening NVML may wake every card, so one that sleeps is reason enough to leave it shut."""
     return any(slot.asleep for slot in nvidia_slots())

@@ -117,7 +117,7 @@ class Tasks:
         now, state = self._world.now(), self._states.get(plan.name)
         if state is None or self._wanted(plan):
             return now
-        looked_at = min(state.looked_at, now)
+        looked_at = min(state.looked_at, now)  # until the next beat, after a clock is put back
         due = plan.due_after(looked_at, self._zone)
         if state.failures > 1:
             period = plan.due_after(due, self._zone) - due

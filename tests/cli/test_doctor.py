@@ -135,7 +135,7 @@ def test_a_llama_cpp_that_kills_its_process_is_a_fault(paths, tmp_path, monkeypa
     (tmp_path / "llama_cpp.py").write_text("import os; os.kill(os.getpid(), 9)")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     assert (found := machine.build(paths)).state == "fault"
-    assert "reinstall" in found.cure
+    assert "uv pip install --reinstall --no-cache --no-deps llama-cpp-python==" in found.cure
 
 
 def test_a_cpu_build_beside_a_card_is_a_fault(paths, tmp_path, monkeypatch):

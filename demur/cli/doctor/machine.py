@@ -77,7 +77,7 @@ def notifications(paths: Paths) -> Finding:
 
 
 def _has_card() -> bool:
-    return any(slot.driver != "vfio-pci" for slot in pci.nvidia_slots()) or bool(nvidia.glance())
+    return bool(pci.own_slots() or nvidia.glance())
 
 
 async def _desktop_lack() -> str | None:

@@ -3,9 +3,7 @@
 import secrets
 import time
 
-import msgspec
-
-from demur.arguments import as_object
+from demur.arguments import as_object, as_text
 from demur.chat import Reasoning, Text, ToolCall
 from demur.daemon.dialects.writer import Json, closing_field, late_failure_text, opening_field
 from demur.daemon.job import Accepted, Aside, Card, Outcome, Update
@@ -59,7 +57,7 @@ class MessagesReply:
             case ToolCall():
                 block = _tool_use(update)
                 data = self._leave() + self._enter(block | {"input": {}})
-                whole = msgspec.json.encode(block["input"]).decode()
+                whole = as_text(block["input"])
                 return data + self._delta("input_json_delta", partial_json=whole) + self._leave()
             case Outcome():
                 whole_message = self.whole(update)
